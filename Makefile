@@ -1,0 +1,33 @@
+# The front door. Each target installs the Debian packages that it needs.
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+export BUILD JOBS
+
+.PHONY: build run test lint format clean configure
+
+build: configure  ## Build the runner and its plugins
+	cmake --build $(BUILD) -j $(JOBS)
+
+run: build  ## Run the demo, on SQLite
+	@scripts/demo
+
+test: configure  ## Run every test, on SQLite and on a throw-away PostgreSQL
+	@scripts/need test
+	cmake --build $(BUILD) -j $(JOBS) --target all tests
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error -j $(JOBS)
+
+lint: configure  ## Check formatting, and run the linters
+	@scripts/need lint
+	@scripts/lint
+
+format:  ## Format every source
+	@scripts/need lint
+	git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp' | xargs clang-format-19 -i
+
+clean:  ## Remove the build tree
+	rm -rf $(BUILD)
+
+configure:
+	@scripts/need build
+	@test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja

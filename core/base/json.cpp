@@ -1,0 +1,156 @@
+// Values to and from JSON, on Boost.JSON.
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+#include <boost/json/basic_parser_impl.hpp>
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+
+#include <weir/codes.hpp>
+#include <weir/error.hpp>
+#include <weir/limits.hpp>
+#include <weir/text.hpp>
+#include <weir/value.hpp>
+
+namespace weir {
+namespace {
+
+namespace json = boost::json;
+
+json::parse_options strict_options() {
+    json::parse_options options;
+    options.max_depth = limits::payload_depth_max;
+    return options;
+}
+
+// The parser's handler for checking alone.
+struct KeepNothing {
+    static constexpr auto max_object_size = std::size_t(-1);
+    static constexpr auto max_array_size = std::size_t(-1);
+    static constexpr auto max_key_size = std::size_t(-1);
+    static constexpr auto max_string_size = std::size_t(-1);
+
+    static constexpr auto accept = [](const auto&... /*event*/) { return true; };
+    static constexpr auto on_document_begin = accept, on_document_end = accept,
+                          on_object_begin = accept, on_object_end = accept, on_array_begin = accept,
+                          on_array_end = accept, on_bool = accept, on_null = accept;
+
+    static constexpr auto accept_text = [](json::string_view /*text*/, const auto&... /*rest*/) {
+        return true;
+    };
+    static constexpr auto on_key_part = accept_text, on_key = accept_text,
+                          on_string_part = accept_text, on_string = accept_text,
+                          on_number_part = accept_text, on_comment_part = accept_text,
+                          on_comment = accept_text;
+
+    static constexpr auto accept_number = [](auto /*number*/, json::string_view /*text*/,
+                                             json::error_code& /*status*/) { return true; };
+    static constexpr auto on_int64 = accept_number, on_uint64 = accept_number,
+                          on_double = accept_number;
+};
+
+Value from_boost(const json::value& value) {
+    switch (value.kind()) {
+        case json::kind::null:
+            return {};
+        case json::kind::bool_:
+            return value.get_bool();
+        case json::kind::int64:
+            return value.get_int64();
+        case json::kind::uint64:
+        case json::kind::double_:
+            return value.to_number<double>();
+        case json::kind::string:
+            return std::string_view(value.get_string());
+        case json::kind::array: {
+            Array array;
+            for (const auto& element : value.get_array()) {
+                array.push_back(from_boost(element));
+            }
+            return array;
+        }
+        case json::kind::object:
+            break;
+    }
+    Object object;
+    for (const auto& entry : value.get_object()) {
+        object.push_back({std::string(entry.key()), from_boost(entry.value())});
+    }
+    return object;
+}
+
+// Boost.JSON has no way to embed text that is already JSON, so containers are joined here.
+struct Writer {
+    std::string& out;
+
+    void operator()(std::monostate /*null*/) const { out += "null"; }
+    void operator()(bool value) const { out += value ? "true" : "false"; }
+    void operator()(std::int64_t value) const { out += std::to_string(value); }
+    void operator()(double value) const {
+        out += std::isfinite(value) ? fmt::format("{}", value) : "null";
+    }
+    void operator()(const std::string& value) const {
+        out += json::serialize(json::string_view(to_valid_utf8(value)));
+    }
+    void operator()(Duration value) const { (*this)(format_duration(value)); }
+    void operator()(Time value) const { (*this)(format_time(value)); }
+    void operator()(const RawJson& value) const {
+        std::ranges::replace_copy_if(
+            value.text, std::back_inserter(out), [](char c) { return c == '\n' || c == '\r'; },
+            ' ');
+    }
+    void operator()(const Array& array) const {
+        out += '[';
+        for (const Value& element : array) {
+            out += &element == array.data() ? "" : ",";
+            std::visit(*this, element.data());
+        }
+        out += ']';
+    }
+    void operator()(const Object& object) const {
+        out += '{';
+        for (const Field& field : object) {
+            out += &field == object.data() ? "" : ",";
+            (*this)(field.name);
+            out += ':';
+            std::visit(*this, field.value.data());
+        }
+        out += '}';
+    }
+};
+
+}  // namespace
+
+std::string to_json(const Value& value) {
+    std::string out;
+    std::visit(Writer{out}, value.data());
+    return out;
+}
+
+Value parse_json(std::string_view text) {
+    json::error_code status;
+    const json::value value = json::parse(text, status, {}, strict_options());
+    if (status) {
+        throw Error(codes::payload_not_json, "the text is not JSON: " + status.message());
+    }
+    return from_boost(value);
+}
+
+std::optional<JsonFault> find_json_fault(std::string_view text) {
+    json::basic_parser<KeepNothing> parser(strict_options());
+    json::error_code status;
+    const std::size_t used = parser.write_some(false, text.data(), text.size(), status);
+    if (status == json::error::too_deep) {
+        return JsonFault{used, fmt::format("nested deeper than {}", limits::payload_depth_max)};
+    }
+    if (status) {
+        return JsonFault{used, status.message()};
+    }
+    if (used < text.size()) {
+        return JsonFault{used, "more text follows the value"};
+    }
+    return std::nullopt;
+}
+
+}  // namespace weir

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include <weir/backend.hpp>
+#include <weir/config.hpp>
+
+namespace weir {
+
+class Producer;
+
+// What a client and its handles share: one backend, with one pool of connections. Any thread.
+class Session {
+  public:
+    Session(const DatabaseConfig& database, Logger logger);
+    ~Session();
+    Session(const Session&) = delete;
+    Session& operator=(const Session&) = delete;
+
+    // The backend, once its tables are known to exist in a version that this build can use.
+    [[nodiscard]] backend::Backend& backend(const Context& context);
+
+    // The same, creating the tables if there are none.
+    [[nodiscard]] backend::Backend& backend_with_tables(const Context& context);
+
+    // The backend, whatever its tables.
+    [[nodiscard]] backend::Backend& unchecked_backend() { return *backend_; }
+
+    // Checks the name, and throws codes::no_such_stream if nothing has it.
+    [[nodiscard]] StreamInfo stream(const Context& context, const std::string& name);
+
+    [[nodiscard]] const backend::Descriptor& descriptor() const { return descriptor_; }
+    [[nodiscard]] const Logger& logger() const { return logger_; }
+    [[nodiscard]] Producer& producer() { return *producer_; }
+
+  private:
+    void check_tables(const Context& context, bool create);
+
+    const backend::Descriptor& descriptor_;
+    Logger logger_;
+    std::unique_ptr<backend::Backend> backend_;
+    std::unique_ptr<Producer> producer_;
+    std::atomic<bool> tables_checked_ = false;
+};
+
+}  // namespace weir

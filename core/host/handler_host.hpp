@@ -1,0 +1,117 @@
+// A handler as a consumer sees it, with the C ABI and any worker process behind it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <weir/backend/rows.hpp>
+#include <weir/client.hpp>
+#include <weir/settings.hpp>
+
+namespace weir::host {
+
+enum class Outcome : std::uint8_t { ok, retry, terminal, delay };
+
+struct Verdict {
+    Outcome outcome = Outcome::ok;
+    Duration delay{};          // for Outcome::delay
+    std::string_view error{};  // any bytes, of any length
+};
+
+struct Dispatch {
+    const backend::Row* row = nullptr;
+    std::int32_t attempt = 1;
+    Duration timeout{};
+};
+
+// One call of a handler, implemented by the consumer. Any thread may use it until `handle` returns,
+// even after the call has been abandoned, when it has no effect.
+class Call {
+  public:
+    virtual ~Call() = default;
+
+    [[nodiscard]] virtual std::span<const Dispatch> messages() const = 0;
+
+    // Gives a message its result. A second result, or a bad index, is ignored. Returns whether the
+    // handler may start another message; if not, it should return and leave the rest unsettled.
+    virtual bool settle(std::size_t index, const Verdict& verdict) = 0;
+
+    // Stores `message` in the transaction that records the success of the unsettled message
+    // `index`. Throws Error for an unknown stream or a bad message.
+    virtual void emit(std::size_t index, const std::string& stream, Message message) = 0;
+
+    // Restarts the timeout, as far as the lease allows.
+    virtual void heartbeat() = 0;
+
+    // True once the timeout has passed, the lease is lost, or shutdown_timeout has run out.
+    [[nodiscard]] virtual bool stop_requested() const = 0;
+};
+
+// Thrown by `handle` when the instance is gone, as when its process died. The text names the cause.
+class Crash : public std::runtime_error {
+  public:
+    using std::runtime_error::runtime_error;
+};
+
+// One instance, which serves one worker. The worker's thread creates, calls and destroys it.
+class Handler {
+  public:
+    virtual ~Handler() = default;
+
+    // Throws only Crash, after which the worker makes a new instance.
+    virtual void handle(Call& call) = 0;
+
+    // Ends the running call by force where that is possible. From any thread; doesn't block.
+    virtual void kill() noexcept = 0;
+};
+
+// What a handler's description says, read without creating it.
+struct HandlerInfo {
+    std::string name{};
+    std::string version{};
+    std::string summary{};
+    std::string path{};
+    std::vector<Setting> settings{};
+    std::vector<const Code*> codes{};
+    std::size_t batch_max = 1;  // the most messages in a call
+    bool in_order = true;       // it finishes each message of a call before it starts the next
+};
+
+// Where an instance works, and the services that it may use.
+struct HandlerSite {
+    Client client;
+    Logger logger;  // with the consumer instance's context and suppression
+    std::string stream{};
+    std::string stream_uuid{};
+    std::string group{};
+};
+
+class HandlerFactory {
+  public:
+    virtual ~HandlerFactory() = default;
+
+    [[nodiscard]] virtual const HandlerInfo& info() const = 0;
+
+    // Any thread. Throws Error if the handler's `create` fails.
+    [[nodiscard]] virtual std::unique_ptr<Handler> create(const HandlerSite& site) const = 0;
+
+    // Whether the .so has been replaced since this factory was made, and a new one would run it.
+    [[nodiscard]] virtual bool outdated() const = 0;
+};
+
+// Finds a handler in `dirs`, and then among the bundled ones. Throws an Error that names the file
+// and the cause.
+[[nodiscard]] HandlerInfo describe_handler(const std::string& name_or_path,
+                                           const std::vector<std::string>& dirs);
+
+// The same, ready to run with the consumer's settings and isolation.
+[[nodiscard]] std::shared_ptr<const HandlerFactory> load_handler(
+    const ConsumerConfig& consumer, const std::vector<std::string>& dirs);
+
+}  // namespace weir::host

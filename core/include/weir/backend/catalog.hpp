@@ -1,0 +1,66 @@
+// Which streams and groups exist. Lists are ordered by the bytes of their names.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <weir/context.hpp>
+#include <weir/groups.hpp>
+#include <weir/streams.hpp>
+
+namespace weir::backend {
+
+// A declaration creates its object, or replaces the stored settings unless its revision is below
+// theirs. One that changes nothing writes nothing. Safe from many processes at once.
+template <typename Info>
+struct Declared {
+    std::optional<Info> before{};  // nothing if it was created
+    Info after{};
+};
+
+class Streams {
+  public:
+    virtual ~Streams() = default;
+
+    virtual Declared<StreamInfo> declare(const Context& context, const StreamSpec& spec) = 0;
+
+    [[nodiscard]] virtual std::optional<StreamInfo> find(const Context& context,
+                                                         const std::string& name) = 0;
+    [[nodiscard]] virtual std::optional<StreamInfo> find(const Context& context, StreamId id) = 0;
+    [[nodiscard]] virtual std::vector<StreamInfo> list(const Context& context) = 0;
+    [[nodiscard]] virtual StreamExtent extent(const Context& context, StreamId id) = 0;
+
+    // Groups, schedules and outbox rows follow. Throws codes::name_taken.
+    virtual void rename(const Context& context, StreamId id, const std::string& name) = 0;
+
+    // Removes the stream and all that belongs to it: messages, groups, schedules and outbox rows.
+    virtual void destroy(const Context& context, StreamId id) = 0;
+};
+
+class Groups {
+  public:
+    virtual ~Groups() = default;
+
+    virtual Declared<GroupInfo> declare(const Context& context, StreamId stream,
+                                        const GroupSpec& spec) = 0;
+
+    [[nodiscard]] virtual std::optional<GroupInfo> find(const Context& context, StreamId stream,
+                                                        const std::string& name) = 0;
+    [[nodiscard]] virtual std::optional<GroupInfo> find(const Context& context, GroupId id) = 0;
+
+    // The groups of one stream, or with zero of all, by stream and then by name. `committed` is the
+    // least `low` among a group's ranges, or `claimed` if it has none. `open_leases` counts the
+    // ranges that have an owner, expired or not. The cost doesn't grow with the log.
+    [[nodiscard]] virtual std::vector<GroupStatus> list(const Context& context,
+                                                        StreamId stream) = 0;
+
+    // Nothing of a paused group can be claimed. Leases that are held can still be recorded.
+    virtual void set_paused(const Context& context, GroupId id, bool paused) = 0;
+
+    // Removes the group with its ranges, exceptions and delivery log.
+    virtual void destroy(const Context& context, GroupId id) = 0;
+};
+
+}  // namespace weir::backend

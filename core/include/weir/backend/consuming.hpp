@@ -1,0 +1,195 @@
+// Claiming messages under a lease, and recording what became of them.
+//
+// A group is a cursor, `claimed`. Below it, a message is in one of three places: *pending* in a
+// stored range, in an exception row, or finished. An exception row is *live* unless it is dead.
+//
+// Keys. Each exception row has its message's key and the concurrency that the core gave it. A row
+// is *restricted* if that isn't parallel. A range *holds* the keys of its pending messages, whether
+// it is owned, expired or handed back. A restricted row is *blocked* while any of these is true:
+//   a. another row of its key is inflight;
+//   b. a range holds its key, and either is reserved or holds it for a lower id;
+//   c. it is ordered, and a live row of its key has a lower id.
+// A deferred row is *armed* if it is its key's lowest live row, or its key's lowest deferred
+// exclusive row. Claims look only at armed ones, so a long queue behind a stuck key costs them
+// nothing. Every operation that changes a key's rows arms the next.
+//
+// A row is *due* if it is ready and its time has come, deferred and armed, or inflight and expired.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include <weir/backend/rows.hpp>
+#include <weir/context.hpp>
+#include <weir/groups.hpp>
+
+namespace weir::backend {
+
+struct Claim {
+    GroupId group{};
+    Token token{};  // claiming again with the same token gives the same lease, if it still stands
+    std::size_t messages_max = 0;
+    Duration lease{};
+};
+
+struct ClaimedRange {
+    IdRange ids{};
+    std::optional<std::vector<MessageId>> pending{};  // ascending; unset means all in `ids`
+    std::int32_t reclaims = 0;
+    bool reclaimed = false;  // this claim took it from an expired owner, and raised `reclaims`
+    Time now{};
+};
+
+struct ExceptionClaim {
+    Claim claim{};
+    bool suspects = false;       // take suspects, and no others; or the reverse
+    bool log_deferrals = false;  // write a `deferred` event for a ready row found blocked
+};
+
+struct ClaimedException {
+    std::int32_t attempts = 0;  // runs so far
+    std::int32_t failures = 0;  // of those, the ones charged to the current budget
+    Concurrency concurrency = Concurrency::parallel;
+    bool suspect = false;
+    bool expired =
+        false;  // it was inflight under a lease that ran out, and no result is recorded since
+};
+
+struct ClaimedExceptions {
+    Rows messages{};                       // in id order
+    std::vector<ClaimedException> rows{};  // one for each message
+    bool suspects_due = false;             // a suspect is left that is due and not blocked
+    std::optional<Duration> next_due{};  // until the first ready or inflight row that isn't due yet
+    Time now{};
+};
+
+// What stands in the way of one key, for a range that wants to run it.
+struct KeyState {
+    // A range with lower ids holds it, a row of it is inflight, or a restricted row of it with an
+    // id up to the range's `high` is due.
+    bool taken = false;
+    MessageId first_exception = 0;  // its lowest live row, or 0
+};
+
+// The exception row that a message is left with.
+struct Unfinished {
+    MessageId id = 0;
+    ExceptionState state = ExceptionState::ready;  // never inflight
+    std::int32_t attempts = 0;
+    std::int32_t failures = 0;
+    bool suspect = false;
+    Concurrency concurrency = Concurrency::parallel;
+    std::string_view key{};
+    std::string_view error{};          // empty keeps the row's last error
+    Duration delay{};                  // a ready row is due after this,
+    std::optional<Time> not_before{};  // and no earlier than this
+};
+
+struct Delivery {
+    MessageId id = 0;
+    std::int32_t attempt = 0;
+    DeliveryEvent event = DeliveryEvent::success;
+    std::string_view error{};
+};
+
+// Goes to the outbox. Dropped if its stream is gone.
+struct Emit {
+    StreamId stream{};
+    NewRow row{};
+};
+
+// What the two record calls share. Each write swaps the lease's token, so that none is applied
+// twice.
+struct Results {
+    GroupId group{};
+    Token token{};
+    Token next_token{};
+    std::optional<Duration> extend{};  // the lease ends this long from now; unset leaves its end
+    std::span<const Unfinished> unfinished{};
+    std::span<const Delivery> deliveries{};
+    std::span<const Emit> emits{};
+};
+
+// Where a range stands. Its messages that are in neither list are finished or `unfinished`.
+// Both lists ascend, and all of `returned` is above all of `kept`.
+struct RangeProgress {
+    std::span<const MessageId> kept{};      // still under the lease, which ends if there are none
+    std::span<const MessageId> returned{};  // handed back as an ownerless range, free to claim
+};
+
+struct ExceptionProgress {
+    std::size_t held = 0;                   // how many rows the lease covers before this call
+    std::span<const MessageId> finished{};  // their rows are removed
+};
+
+enum class Recorded : std::uint8_t {
+    applied,  // now, or by an earlier call whose `next_token` the lease still has
+    fenced,   // the lease has another owner or is gone, and nothing was changed
+};
+
+struct Activity {
+    GroupId group{};
+    bool ranges = false;      // claim_range would find something
+    bool exceptions = false;  // a row is due
+};
+
+class Claims {
+  public:
+    virtual ~Claims() = default;
+
+    // Takes the lowest range that is expired or handed back, else a new one from `claimed`.
+    // - An expired range is taken whole, and its `reclaims` rises.
+    // - Of a range that was handed back, the first `messages_max` pending ids are taken.
+    // - A new range is (claimed, high]. It ends at the head, after `messages_max` ids counted from
+    // its
+    //   first retained message, or with the large message that reaches limits::range_bytes_max.
+    // Writes nothing if there is nothing to claim.
+    [[nodiscard]] virtual std::optional<ClaimedRange> claim_range(const Context& context,
+                                                                  const Claim& claim) = 0;
+
+    // Marks the range as reserved, and tells how each key stands, in the order asked. Serial with
+    // claim_exceptions, so one of the two sees the other. Nothing if the lease is fenced.
+    [[nodiscard]] virtual std::optional<std::vector<KeyState>> reserve_keys(
+        const Context& context, GroupId group, Token token,
+        std::span<const std::string_view> keys) = 0;
+
+    // Renews, hands back and records a range. What is kept becomes (kept.front() - 1, high], or
+    // ends at returned.front() - 1 where the returned part starts. If `low` moves, or the lease
+    // ends with `low` below returned.front() - 1, `reclaims` returns to 0; else both parts keep the
+    // count. An expired lease that nobody has taken can still be recorded.
+    [[nodiscard]] virtual Recorded record_range(const Context& context, const Results& results,
+                                                const RangeProgress& progress) = 0;
+
+    // Makes up to `messages_max` due rows inflight, the longest due first, within
+    // limits::range_bytes_max as for a range.
+    // - Takes no blocked row, and for each key at most one restricted row, the lowest. A ready row
+    //   that is passed over for either reason becomes deferred. An expired row is never blocked.
+    // - Where that one row is its key's lowest live row, the deferred rows that directly follow it
+    // may
+    //   come too, in order, up to the first id for which a range holds the key.
+    // - A row whose message is gone is removed.
+    [[nodiscard]] virtual ClaimedExceptions claim_exceptions(const Context& context,
+                                                             const ExceptionClaim& claim) = 0;
+
+    // Renews and records claimed exceptions. Rows that are neither finished nor unfinished stay
+    // under the lease. Fenced as a whole unless exactly `held` rows have the token.
+    [[nodiscard]] virtual Recorded record_exceptions(const Context& context, const Results& results,
+                                                     const ExceptionProgress& progress) = 0;
+
+    // Those of `groups` that aren't paused and have work. One cheap read for all: it is the idle
+    // poll.
+    [[nodiscard]] virtual std::vector<Activity> poll(const Context& context,
+                                                     std::span<const GroupId> groups) = 0;
+
+    // Whether, in one snapshot, none of the groups that aren't paused has an unclaimed id, a range,
+    // a row in the outbox for its stream, or an exception to wait for. That is one that is
+    // inflight, due, or ready after an attempt: a future deliver_at, and what queues behind it,
+    // doesn't count.
+    [[nodiscard]] virtual bool drained(const Context& context, std::span<const GroupId> groups) = 0;
+};
+
+}  // namespace weir::backend

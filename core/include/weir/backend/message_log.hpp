@@ -1,0 +1,63 @@
+// Writing and reading a stream. Whatever a reader can see is final below it.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <weir/backend/rows.hpp>
+#include <weir/context.hpp>
+#include <weir/groups.hpp>
+#include <weir/system.hpp>
+
+namespace weir::backend {
+
+struct Browse {
+    IdRange ids{};
+    std::size_t messages_max = 0;
+    bool newest_first = false;
+};
+
+struct Moved {
+    std::vector<StreamId> streams{};  // those that rows were moved to
+    bool more = false;                // the pass ended at a limit
+};
+
+class MessageLog {
+  public:
+    virtual ~MessageLog() = default;
+
+    // Stores all the rows or none, at consecutive ids after the head, and answers for each in
+    // order.
+    // - A row whose idempotency key is taken, within the stream's ttl or earlier in this batch,
+    //   stores nothing and uses no id.
+    // - A compacted row becomes its key's head if its (schema_version, rank, id) is the greatest.
+    //   A schedule's compacted row always does.
+    // - Sending the same token again stores nothing, and gives the first answer. A backend that can
+    //   never lose a reply may ignore the token.
+    virtual std::vector<Produced> append(const Context& context, StreamId stream, Token token,
+                                         std::span<const NewRow> rows) = 0;
+
+    // The messages in `ids` that `filter` admits, in id order. Fetches no other payload.
+    [[nodiscard]] virtual Rows read(const Context& context, StreamId stream, IdRange ids,
+                                    const Filter& filter) = 0;
+
+    [[nodiscard]] virtual Rows browse(const Context& context, StreamId stream,
+                                      const Browse& browse) = 0;
+
+    // The id of each key's head, in the order asked, or 0 for a key that has none.
+    [[nodiscard]] virtual std::vector<MessageId> heads(const Context& context, StreamId stream,
+                                                       std::span<const std::string_view> keys) = 0;
+
+    // Moves the oldest committed outbox rows into the log, as append would, each exactly once
+    // however many processes call this. Moves about `messages_max` rows or
+    // limits::shared_batch_bytes_max at most. Atomic for each stream. Writes nothing when the
+    // outbox is empty.
+    virtual Moved move_outbox(const Context& context, std::size_t messages_max) = 0;
+
+    [[nodiscard]] virtual OutboxStatus outbox(const Context& context) = 0;
+};
+
+}  // namespace weir::backend

@@ -1,0 +1,48 @@
+// What operators see of a group's exceptions, and do to them. All of it is safe beside live
+// runners.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include <weir/context.hpp>
+#include <weir/groups.hpp>
+
+namespace weir::backend {
+
+class Repair {
+  public:
+    virtual ~Repair() = default;
+
+    // The chosen rows with ids above `after`, in id order.
+    [[nodiscard]] virtual std::vector<ExceptionInfo> list(const Context& context, GroupId group,
+                                                          const ExceptionSelector& selector,
+                                                          MessageId after,
+                                                          std::size_t rows_max) = 0;
+
+    // Makes the chosen dead and ready rows ready and due now, unless they are superseded. A dead
+    // row gets `failures` of 0, and if it was ordered it becomes exclusive. A dry run only counts.
+    virtual Retried retry(const Context& context, GroupId group, const ExceptionSelector& selector,
+                          bool dry_run) = 0;
+
+    // Removes the chosen rows, other than inflight ones, and counts them.
+    virtual std::int64_t discard(const Context& context, GroupId group,
+                                 const ExceptionSelector& selector, bool dry_run) = 0;
+
+    // Makes `next_id`, which is from 1 to head + 1, the next id to be claimed.
+    // - Every lease is voided. Pending ids below `next_id` are dropped if this skips forward, that
+    // is,
+    //   if `next_id` is above `claimed`; otherwise they are handed back. Inflight rows become
+    //   ready.
+    // - Rows from `next_id` up are removed. Skipping forward removes the live rows above
+    // `committed`.
+    virtual Rewound rewind(const Context& context, GroupId group, MessageId next_id,
+                           bool dry_run) = 0;
+
+    // Every group's delivery log for one message, oldest first.
+    [[nodiscard]] virtual std::vector<DeliveryInfo> deliveries(const Context& context,
+                                                               StreamId stream, MessageId id) = 0;
+};
+
+}  // namespace weir::backend

@@ -1,0 +1,54 @@
+// Messages as a backend sees them: views, with headers and options left as JSON text.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include <weir/names.hpp>
+#include <weir/time.hpp>
+
+namespace weir::backend {
+
+// A random positive number that names one append, or one holding of a lease.
+enum class Token : std::int64_t {};
+
+struct NewRow {
+    std::string_view payload{};
+    std::string_view key{};
+    std::string_view routing_key{};
+    std::string_view idempotency_key{};
+    std::string_view headers{};  // a JSON object of strings
+    std::string_view options{};  // a JSON object, as to_object(MessageOptions) gives
+    std::int32_t schema_version = 1;
+    std::optional<std::int64_t> rank{};  // set if and only if the message is compacted
+    std::optional<Time> deliver_at{};
+    ScheduleId schedule{};  // these two are set only by a schedule
+    std::optional<Time> scheduled_at{};
+
+    // What counts toward the cap on a claim's bytes.
+    [[nodiscard]] std::size_t bytes() const { return payload.size() + headers.size(); }
+};
+
+struct Row : NewRow {
+    MessageId id = 0;
+    Time produced_at{};
+    bool superseded = false;  // compacted, and not its key's head
+};
+
+// Rows, and the memory that they point into.
+struct Rows {
+    std::vector<Row> rows{};
+    std::shared_ptr<const void> storage{};
+};
+
+// The ids (low, high].
+struct IdRange {
+    MessageId low = 0;
+    MessageId high = 0;
+    bool operator==(const IdRange&) const = default;
+};
+
+}  // namespace weir::backend

@@ -1,0 +1,45 @@
+// Removing what is no longer needed. Each call is one bounded pass, may be several transactions, is
+// safe beside any other call, never makes a producer wait long, and writes nothing if nothing is
+// due.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <weir/context.hpp>
+#include <weir/names.hpp>
+
+namespace weir::backend {
+
+struct Expiry {
+    StreamId stream{};
+    Duration retention{};
+    bool drop_unfinished = false;
+    std::size_t rows_max = 0;  // deleted one by one; a dropped partition doesn't count
+};
+
+struct Expired {
+    std::int64_t removed = 0;     // messages
+    std::int64_t unfinished = 0;  // of those, the ones that some group had not finished
+    bool more = false;            // another pass is needed to keep up
+};
+
+class Upkeep {
+  public:
+    virtual ~Upkeep() = default;
+
+    // Removes messages older than `retention` that are at or below every group's `committed` and
+    // have no exception row; with `drop_unfinished`, the others too, with their exception rows. A
+    // message's delivery log goes with it, and so does its key's head if it is that head. The
+    // stream's head stays.
+    virtual Expired expire(const Context& context, const Expiry& expiry) = 0;
+
+    // Removes the stream's lapsed idempotency keys and whatever else the backend keeps for a while,
+    // and prepares room for coming messages. Returns whether there is more to do.
+    virtual bool tidy(const Context& context, StreamId stream, std::size_t rows_max) = 0;
+
+    // Gives free space back, for the database as a whole.
+    virtual void compact(const Context& context) = 0;
+};
+
+}  // namespace weir::backend

@@ -1,0 +1,192 @@
+// The C++ client. Whatever a command of the runner does, it does through this.
+//
+// A client and its handles are cheap to copy and safe to share between threads. A handle is a name:
+// making one reads nothing, and it keeps its client alive. Every failure is a weir::Error.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <weir/codes.hpp>
+#include <weir/config.hpp>
+#include <weir/context.hpp>
+#include <weir/error.hpp>
+#include <weir/system.hpp>
+
+namespace weir {
+
+class Session;
+
+// Where to move a group: to either end, to an id, or to the first message produced at or after a
+// time.
+using RewindTarget = std::variant<Start, MessageId, Time>;
+
+// Whether to go ahead although data or a live runner is in the way.
+enum class Force : bool { no, yes };
+
+// Whether only to count what would change.
+enum class DryRun : bool { no, yes };
+
+class Group {
+  public:
+    Group(std::shared_ptr<Session> session, std::string stream, std::string name);
+
+    [[nodiscard]] GroupStatus get(const Context& context) const;
+    void pause(const Context& context) const;
+    void resume(const Context& context) const;
+    Rewound rewind(const Context& context, RewindTarget target, DryRun dry_run = DryRun::no) const;
+
+    // Refuses while the group has a backlog, an exception or a live runner.
+    void destroy(const Context& context, Force force = Force::no) const;
+
+    // In id order, starting above `after`.
+    [[nodiscard]] std::vector<ExceptionInfo> exceptions(const Context& context,
+                                                        const ExceptionSelector& selector,
+                                                        std::size_t limit,
+                                                        MessageId after = 0) const;
+
+    // Runs dead letters again with a fresh budget, and hurries messages that await a retry.
+    Retried retry(const Context& context, const ExceptionSelector& selector,
+                  DryRun dry_run = DryRun::no) const;
+
+    // Gives up on exceptions that aren't running, and counts them. The messages stay in the log.
+    std::int64_t discard(const Context& context, const ExceptionSelector& selector,
+                         DryRun dry_run = DryRun::no) const;
+
+  private:
+    [[nodiscard]] GroupInfo find(const Context& context) const;
+
+    std::shared_ptr<Session> session_;
+    std::string stream_;
+    std::string name_;
+};
+
+struct MessageQuery {
+    MessageId after = 0;
+    std::optional<MessageId> before{};
+    std::size_t limit = 20;
+    bool newest_first = false;
+};
+
+class Stream {
+  public:
+    Stream(std::shared_ptr<Session> session, std::string name);
+
+    // Returns once the message is durable. Concurrent calls share a commit. While the database is
+    // away it resends, without ever storing a second copy, until the context ends or 30 seconds
+    // have passed. After codes::reply_lost the message may be stored; after any other error it is
+    // not.
+    Produced produce(std::string_view payload, const MessageFields& fields = {}) const;
+    Produced produce(const Context& context, std::string_view payload,
+                     const MessageFields& fields = {}) const;
+
+    // The same for a batch, which is stored whole or not at all.
+    std::vector<Produced> produce(const Context& context, std::span<const Message> messages) const;
+
+    [[nodiscard]] StreamInfo get(const Context& context) const;
+    [[nodiscard]] StreamExtent extent(const Context& context) const;
+    [[nodiscard]] std::vector<StoredMessage> messages(const Context& context,
+                                                      const MessageQuery& query) const;
+
+    // The message, and each group's attempts on it.
+    [[nodiscard]] MessageHistory message(const Context& context, MessageId id) const;
+
+    // The key's head. Throws codes::no_head.
+    [[nodiscard]] StoredMessage head(const Context& context, std::string_view key) const;
+
+    [[nodiscard]] Group group(std::string name) const;
+    [[nodiscard]] std::vector<GroupStatus> groups(const Context& context) const;
+    GroupInfo declare(const Context& context, const GroupSpec& spec) const;
+
+    // Refuses while a live runner consumes the stream, since its config has the old name.
+    void rename(const Context& context, const std::string& name, Force force = Force::no) const;
+
+    // Refuses while the stream has messages, groups or schedules.
+    void destroy(const Context& context, Force force = Force::no) const;
+
+  private:
+    std::shared_ptr<Session> session_;
+    std::string name_;
+};
+
+class Scheduler {
+  public:
+    Scheduler(std::shared_ptr<Session> session, std::string name);
+
+    [[nodiscard]] ScheduleInfo get(const Context& context) const;
+
+    // One row for each group whose bindings match the schedule's name, by group name.
+    [[nodiscard]] std::vector<ScheduleConsumerGroupSummary> status(const Context& context) const;
+
+    // The newest `limit` messages, each with a row for every such group.
+    [[nodiscard]] std::vector<ScheduleMessageStatus> messages(const Context& context,
+                                                              std::int64_t limit) const;
+
+    // Produces the schedule's message now, even if it is suspended.
+    MessageId run(const Context& context) const;
+
+    void suspend(const Context& context) const;
+    void unsuspend(const Context& context) const;  // goes on from the next occurrence
+    void destroy(const Context& context) const;
+
+  private:
+    std::shared_ptr<Session> session_;
+    std::string name_;
+};
+
+class Client {
+  public:
+    // Loads the backend that the file's [database] names. Logs as its [log] says.
+    [[nodiscard]] static Client from_config(const std::string& file);
+
+    // Neither form connects: the first call does, and checks the version of the tables.
+    explicit Client(const DatabaseConfig& database, const Logger& logger = Logger());
+
+    [[nodiscard]] Stream stream(std::string name) const;
+    [[nodiscard]] Scheduler scheduler(std::string name) const;
+
+    // Creates the tables if there are none, and declares the config's streams, groups and
+    // schedules.
+    void apply(const Context& context, const Config& config) const;
+
+    // Each creates the tables if there are none. The last declaration wins, unless its revision is
+    // below the stored one.
+    StreamInfo declare(const Context& context, const StreamSpec& spec) const;
+    ScheduleInfo declare(const Context& context, const ScheduleSpec& spec) const;
+
+    [[nodiscard]] std::vector<StreamInfo> streams(const Context& context) const;
+    [[nodiscard]] std::vector<GroupStatus> groups(const Context& context) const;
+    [[nodiscard]] std::vector<ScheduleInfo> schedules(const Context& context) const;
+    [[nodiscard]] std::vector<RunnerInfo> runners(const Context& context) const;
+    [[nodiscard]] OutboxStatus outbox(const Context& context) const;
+
+    // The database's clock.
+    [[nodiscard]] Time now(const Context& context) const;
+
+    // Nothing if there are no tables. Works on tables of any version.
+    [[nodiscard]] std::optional<TablesVersion> tables_version(const Context& context) const;
+
+    // Creates the tables, or brings them up to `format_version`.
+    TablesVersion migrate(const Context& context) const;
+
+    // The backend's diagnostic queries, and the rows of one.
+    [[nodiscard]] const std::vector<Diagnostic>& diagnostics() const;
+    [[nodiscard]] std::vector<Object> diagnose(const Context& context, const Diagnostic& diagnostic,
+                                               const std::string& stream,
+                                               const std::string& group) const;
+
+    // For Weir's own use.
+    [[nodiscard]] const std::shared_ptr<Session>& session() const { return session_; }
+
+  private:
+    std::shared_ptr<Session> session_;
+};
+
+}  // namespace weir

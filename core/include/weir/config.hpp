@@ -1,0 +1,82 @@
+// The config file, read and checked. docs/configuration.md describes each key.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <weir/groups.hpp>
+#include <weir/log.hpp>
+#include <weir/schedules.hpp>
+#include <weir/streams.hpp>
+
+namespace weir {
+
+struct DatabaseConfig {
+    std::string backend{};  // a bundled backend's name, or the absolute path of a .so
+    Object settings{};      // the backend's own; what is left out takes its declared default
+    bool operator==(const DatabaseConfig&) const = default;
+};
+
+enum class Isolation : std::uint8_t { thread, process };
+
+template <>
+struct Words<Isolation> {
+    static constexpr std::array all{"thread", "process"};
+};
+
+// How one runner consumes one group.
+struct ConsumerTuning {
+    std::int32_t parallelism = 1;
+    std::int32_t batch_limit = 10'000;
+    Duration poll_interval = std::chrono::milliseconds(500);
+    Duration queue_margin = std::chrono::seconds(15);
+    Duration timeout_grace = std::chrono::milliseconds(100);
+    Duration record_margin = std::chrono::seconds(2);
+    bool renew_leases = true;
+    Duration slow_dispatch_threshold{};  // zero is off
+    Duration config_refresh_interval = std::chrono::seconds(30);
+    std::optional<Duration> shutdown_timeout{};  // unset: longest timeout + grace + record margin
+    Isolation isolation = Isolation::thread;
+    bool operator==(const ConsumerTuning&) const = default;
+};
+
+struct ConsumerConfig {
+    std::string stream{};
+    GroupSpec group{};
+    std::string handler{};  // a handler's name, or the absolute path of a .so
+    Object settings{};      // the handler's own, checked, with its defaults filled in
+    ConsumerTuning tuning{};
+};
+
+struct UpkeepConfig {
+    Duration interval = std::chrono::seconds(5);
+    bool operator==(const UpkeepConfig&) const = default;
+};
+
+struct Config {
+    std::string file{};  // absolute; empty for a config made in code
+    DatabaseConfig database{};
+    std::vector<std::string> plugin_dirs{};  // absolute
+    LogConfig log{};
+    UpkeepConfig upkeep{};
+    std::vector<StreamSpec> streams{};
+    std::vector<ConsumerConfig> consumers{};
+    std::vector<ScheduleSpec> schedules{};
+};
+
+// How much of a file to read. A `${VARIABLE}` outside that part need not be set.
+enum class ConfigScope : std::uint8_t {
+    plugins,       // [plugins] and [log]
+    database,      // those, and [database]
+    declarations,  // those, and streams, schedules, and consumers without their handlers
+    everything,
+};
+
+// Loads the plugins that the scope names, to check their settings, but opens no database.
+// Throws codes::invalid_config with the file, line, key and fix.
+[[nodiscard]] Config load_config(const std::string& file,
+                                 ConfigScope scope = ConfigScope::everything);
+
+}  // namespace weir

@@ -1,0 +1,172 @@
+// Consumer groups, their exceptions and their delivery log.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <weir/message.hpp>
+
+namespace weir {
+
+enum class Start : std::uint8_t { beginning, head };
+
+template <>
+struct Words<Start> {
+    static constexpr std::array all{"beginning", "head"};
+};
+
+// Which messages a group receives. An empty list allows all.
+struct Filter {
+    std::vector<std::string> bindings{};  // in each, * matches any run of characters
+    std::vector<std::int32_t> schema_versions{};
+    bool operator==(const Filter&) const = default;
+
+    // An absent routing key is matched as the empty text.
+    [[nodiscard]] bool binds(std::string_view routing_key) const;
+    [[nodiscard]] bool admits(std::string_view routing_key, std::int32_t schema_version) const;
+};
+
+// What is stored with a group, and so holds for all of its instances.
+struct GroupConfig {
+    Filter filter{};
+    std::int32_t max_range_reclaims = 3;
+    MessageOptions message{};
+    MessageOptions message_min{};
+    MessageOptions message_max{};
+    bool operator==(const GroupConfig&) const = default;
+};
+
+// What applies where neither a message nor its group says.
+inline constexpr MessageOptions default_options{
+    .timeout = std::chrono::seconds(30),
+    .max_retries = 3,
+    .base_delay = std::chrono::seconds(1),
+    .exponent = 2.0,
+    .max_delay = std::chrono::minutes(5),
+    .concurrency = Concurrency::parallel,
+};
+
+// The form in which backends store it: a JSON object with the config file's keys.
+[[nodiscard]] Object to_object(const GroupConfig& config);
+[[nodiscard]] GroupConfig to_group_config(const Value& object);
+
+struct GroupSpec {
+    std::string name{};
+    Start start = Start::beginning;  // used when the group is created
+    GroupConfig config{};
+    std::int64_t revision = 0;
+};
+
+struct GroupInfo {
+    GroupId id{};
+    StreamId stream_id{};
+    std::string stream{};
+    std::string name{};
+    GroupConfig config{};
+    std::int64_t revision = 0;
+    bool paused = false;
+};
+
+enum class ExceptionState : std::uint8_t { ready, inflight, deferred, dead };
+
+template <>
+struct Words<ExceptionState> {
+    static constexpr std::array all{"ready", "inflight", "deferred", "dead"};
+};
+
+struct ExceptionCounts {
+    std::int64_t ready = 0;
+    std::int64_t inflight = 0;
+    std::int64_t deferred = 0;
+    std::int64_t dead = 0;
+    bool operator==(const ExceptionCounts&) const = default;
+};
+
+struct GroupStatus {
+    GroupInfo group{};
+    MessageId head = 0;
+    MessageId claimed = 0;
+    MessageId committed = 0;  // every range up to here is recorded
+    std::int64_t open_leases = 0;
+    ExceptionCounts exceptions{};
+    std::optional<Duration> backlog_age{};  // of the first message above `committed`
+    std::optional<Time> last_dead_at{};     // when the newest dead letter died
+
+    [[nodiscard]] std::int64_t backlog() const { return head - committed; }
+};
+
+// Chooses exception rows. All that is set must hold.
+struct ExceptionSelector {
+    std::optional<ExceptionState> state{};
+    std::vector<MessageId> ids{};
+    std::optional<std::string> key{};
+    std::optional<std::string> error{};  // literal text within last_error, in the same case
+    std::optional<Time> since{};         // last changed at or after
+};
+
+struct ExceptionInfo {
+    MessageId message_id = 0;
+    ExceptionState state = ExceptionState::ready;
+    std::int32_t attempts = 0;  // runs so far
+    bool suspect = false;
+    std::string last_error{};
+    std::string key{};
+    std::string payload{};
+    std::optional<Time> due_at{};  // when a ready row may run, or an inflight row's lease ends
+    Time updated_at{};
+};
+
+struct Retried {
+    std::int64_t retried = 0;
+    std::int64_t skipped = 0;  // superseded, and left as they were
+};
+
+struct Rewound {
+    MessageId next_id = 0;
+    std::int64_t replayed = 0;  // ids that were committed and will be claimed again
+    std::int64_t skipped = 0;   // ids that were not committed and now are
+};
+
+enum class DeliveryEvent : std::uint8_t {
+    success,
+    failure,
+    delayed,
+    deferred,
+    superseded,
+    expired,
+    killed,
+    filtered,  // an exception that the group's filter no longer admits
+};
+
+template <>
+struct Words<DeliveryEvent> {
+    static constexpr std::array all{"success",    "failure", "delayed", "deferred",
+                                    "superseded", "expired", "killed",  "filtered"};
+};
+
+struct DeliveryInfo {
+    MessageId message_id = 0;
+    GroupId group_id{};
+    std::int32_t attempt = 0;
+    DeliveryEvent event = DeliveryEvent::success;
+    std::string error{};
+    Time at{};
+};
+
+// Where one message stands in one group.
+struct GroupHistory {
+    std::string group{};
+    std::string state{};  // unclaimed, leased, done, filtered, or its exception's state
+    std::optional<ExceptionInfo> exception{};
+    std::vector<DeliveryInfo> deliveries{};
+};
+
+struct MessageHistory {
+    StoredMessage message{};
+    std::vector<GroupHistory> groups{};
+};
+
+}  // namespace weir

@@ -1,0 +1,44 @@
+// Every fixed limit, with its unit in its name. docs/limits.md lists those that users can meet.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+namespace weir::limits {
+
+inline constexpr std::size_t kib = 1024;
+inline constexpr std::size_t mib = 1024 * kib;
+
+// Names and messages.
+inline constexpr std::size_t name_bytes_max = 128;
+inline constexpr std::size_t payload_bytes_max = 64 * mib;
+inline constexpr std::size_t payload_depth_max = 512;
+inline constexpr std::size_t key_bytes_max = 1024;          // also routing and idempotency keys
+inline constexpr std::size_t headers_bytes_max = 16 * kib;  // names and values together
+inline constexpr std::size_t headers_count_max = 64;
+inline constexpr std::int32_t retries_max = 1'000'000;
+inline constexpr double exponent_max = 100;
+inline constexpr std::chrono::days duration_max{36'500};
+
+// One call of produce, and what concurrent calls share.
+inline constexpr std::size_t batch_messages_max = 100'000;
+inline constexpr std::size_t batch_bytes_max = 256 * mib;
+inline constexpr std::size_t shared_batch_messages_max = 10'000;
+inline constexpr std::size_t shared_batch_bytes_max = 16 * mib;
+
+// One claim. Only messages over `small_message_bytes_max` count toward `range_bytes_max`, so that a
+// claim need not look at the others.
+inline constexpr std::size_t range_messages_max = 100'000;
+inline constexpr std::size_t range_bytes_max = 16 * mib;
+inline constexpr std::size_t small_message_bytes_max = 2 * kib;
+
+// Handlers.
+inline constexpr std::size_t parallelism_max = 1024;
+inline constexpr std::size_t error_text_bytes_max = 4 * kib;
+inline constexpr std::size_t abandoned_calls_per_worker_max = 4;
+
+// Logging.
+inline constexpr std::size_t preceding_records_max = 64;
+
+}  // namespace weir::limits

@@ -1,0 +1,7 @@
+weir_sources(sources)
+add_library(weir_test_support STATIC ${sources})
+target_include_directories(weir_test_support PUBLIC .. "${PROJECT_SOURCE_DIR}/core")
+target_link_libraries(weir_test_support PUBLIC weir Catch2::Catch2 fmt::fmt)
+
+# Tests spend their time in the product, so they are compiled for speed of compiling.
+target_compile_options(weir_test_support PUBLIC -O0)
