@@ -1,0 +1,46 @@
+// Finding and opening the shared libraries of both kinds of plugin.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <weir/error.hpp>
+#include <weir/names.hpp>
+
+namespace weir {
+namespace host {
+enum class PluginKind : std::uint8_t { backend, handler };
+}
+
+template <>
+struct Words<host::PluginKind> {
+    static constexpr std::array all{"backend", "handler"};
+};
+}  // namespace weir
+
+namespace weir::host {
+
+// A path below lib/weir, which is found from libweir's own file.
+[[nodiscard]] std::string bundled_path(std::string_view relative);
+
+// The name of each NAME.so in `dirs` or among the bundled plugins, once and in order.
+[[nodiscard]] std::vector<std::string> plugin_names(PluginKind kind,
+                                                    const std::vector<std::string>& dirs);
+
+// The absolute path of a plugin. Text with a slash, or that ends in ".so", is a path; a name is
+// looked for in `dirs` and then among the bundled plugins. Throws codes::no_such_plugin.
+[[nodiscard]] std::string find_plugin(PluginKind kind, const std::string& name_or_path,
+                                      const std::vector<std::string>& dirs);
+
+using EntryPoint = void (*)();
+
+// Loads a plugin for the life of the process, and returns its function weir_KIND_entry.
+// Throws `refusal`.
+[[nodiscard]] EntryPoint open_plugin(PluginKind kind, const std::string& path);
+
+// codes::plugin_refused. `cause` completes "could not be loaded: ".
+[[nodiscard]] Error refusal(PluginKind kind, const std::string& path, std::string_view cause);
+
+}  // namespace weir::host
