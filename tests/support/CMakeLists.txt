@@ -1,7 +1,14 @@
+find_package(SQLite3 REQUIRED)
+pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)
+
 weir_sources(sources)
 add_library(weir_test_support STATIC ${sources})
 target_include_directories(weir_test_support PUBLIC .. "${PROJECT_SOURCE_DIR}/core")
-target_link_libraries(weir_test_support PUBLIC weir Catch2::Catch2 fmt::fmt)
+target_link_libraries(weir_test_support
+    PUBLIC weir Catch2::Catch2 fmt::fmt
+    PRIVATE PkgConfig::libpq SQLite::SQLite3)
+set_source_files_properties(paths.cpp PROPERTIES COMPILE_DEFINITIONS
+    "WEIR_BUILD_DIR=\"${PROJECT_BINARY_DIR}\";WEIR_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
 
 # Tests spend their time in the product, so they are compiled for speed of compiling.
 target_compile_options(weir_test_support PUBLIC -O0)
