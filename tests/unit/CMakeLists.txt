@@ -1,1 +1,2 @@
 weir_add_suite(unit)
+target_link_libraries(unit_tests PRIVATE cctz::cctz)

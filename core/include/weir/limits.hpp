@@ -38,6 +38,11 @@ inline constexpr std::size_t parallelism_max = 1024;
 inline constexpr std::size_t error_text_bytes_max = 4 * kib;
 inline constexpr std::size_t abandoned_calls_per_worker_max = 4;
 
+// Schedules. An occurrence that is later than `schedule_lateness_max` follows `catch_up`.
+inline constexpr std::chrono::minutes schedule_lateness_max{1};
+inline constexpr std::size_t catch_up_messages_max = 1000;
+inline constexpr std::size_t skipped_counted_max = 10'000;
+
 // Logging.
 inline constexpr std::size_t preceding_records_max = 64;
 
