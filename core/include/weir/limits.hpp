@@ -36,7 +36,7 @@ inline constexpr std::size_t small_message_bytes_max = 2 * kib;
 // Handlers.
 inline constexpr std::size_t parallelism_max = 1024;
 inline constexpr std::size_t error_text_bytes_max = 4 * kib;
-inline constexpr std::size_t abandoned_calls_per_worker_max = 4;
+inline constexpr std::size_t abandoned_calls_max = 64;  // of one consumer, before it stops claiming
 
 // Schedules. An occurrence that is later than `schedule_lateness_max` follows `catch_up`.
 inline constexpr std::chrono::minutes schedule_lateness_max{1};

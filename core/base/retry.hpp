@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+
+#include <weir/context.hpp>
+#include <weir/error.hpp>
+
+#include "base/random.hpp"
+
+namespace weir {
+
+// The waits between tries of a call to the database: doubling from 10 ms, with jitter.
+class RetryPause {
+  public:
+    explicit RetryPause(Duration longest = std::chrono::milliseconds(500)) : longest_(longest) {}
+
+    [[nodiscard]] Duration next() {
+        const Duration pause = std::exchange(next_, std::min(next_ * 2, longest_));
+        return std::chrono::duration_cast<Duration>(pause * (0.5 + random_fraction() / 2));
+    }
+
+  private:
+    Duration longest_;
+    Duration next_ = std::chrono::milliseconds(10);
+};
+
+// Calls `call` until it returns. Throws its error if that is permanent, or once `patience` has
+// ended.
+template <typename Call>
+auto retrying(const Context& patience, Call call) {
+    for (RetryPause pause;;) {
+        try {
+            return call();
+        } catch (const Error& error) {
+            if (!error.transient() || !patience.sleep(pause.next())) {
+                throw;
+            }
+        }
+    }
+}
+
+}  // namespace weir

@@ -1,0 +1,44 @@
+// Between messages as callers know them and rows as backends do.
+#pragma once
+
+#include <forward_list>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <weir/backend/rows.hpp>
+#include <weir/message.hpp>
+
+namespace weir {
+
+// Rows for a backend, and the text of theirs that no caller holds.
+class RowBatch {
+  public:
+    RowBatch() = default;
+    RowBatch(RowBatch&&) = default;
+    RowBatch& operator=(RowBatch&&) = default;
+
+    void reserve(std::size_t rows) { rows_.reserve(rows); }
+
+    // The row points into `payload` and `fields`, which must outlive the batch. A `delay` counts
+    // from `now`.
+    void add(std::string_view payload, const MessageFields& fields, Time now);
+
+    // The new row points only into the batch.
+    void add_copy(backend::NewRow row);
+
+    [[nodiscard]] std::span<const backend::NewRow> rows() const { return rows_; }
+
+  private:
+    std::string_view keep(std::string text);
+
+    std::vector<backend::NewRow> rows_;
+    std::forward_list<std::string> texts_;
+};
+
+[[nodiscard]] StoredMessage to_message(const backend::Row& row);
+
+// A row's own options. Text that isn't a JSON object counts as none, so no row can stop its group.
+[[nodiscard]] MessageOptions stored_options(std::string_view json);
+
+}  // namespace weir
