@@ -1,0 +1,84 @@
+#include <weir/client.hpp>
+
+#include "client/declare.hpp"
+#include "client/session.hpp"
+
+namespace weir {
+
+Client Client::from_config(const std::string& file) {
+    const Config config = load_config(file, ConfigScope::database);
+    return Client(config.database, Logger(config.log));
+}
+
+Client::Client(const DatabaseConfig& database, const Logger& logger)
+    : session_(std::make_shared<Session>(database, logger)) {}
+
+Stream Client::stream(std::string name) const { return {session_, std::move(name)}; }
+
+Scheduler Client::scheduler(std::string name) const { return {session_, std::move(name)}; }
+
+void Client::apply(const Context& context, const Config& config) const {
+    backend::Streams& streams = session_->backend_with_tables(context).streams();
+    for (const StreamSpec& spec : config.streams) {
+        declare(context, spec);
+    }
+    for (const ConsumerConfig& consumer : config.consumers) {
+        // Weir's own streams need no declaration, and may be consumed before their first message.
+        if (consumer.stream.starts_with(system_prefix) && !streams.find(context, consumer.stream)) {
+            declare(context, StreamSpec{.name = consumer.stream});
+        }
+        declare_group(context, *session_, consumer.stream, consumer.group);
+    }
+    for (const ScheduleSpec& spec : config.schedules) {
+        declare(context, spec);
+    }
+}
+
+StreamInfo Client::declare(const Context& context, const StreamSpec& spec) const {
+    return declare_stream(context, *session_, spec);
+}
+
+std::vector<StreamInfo> Client::streams(const Context& context) const {
+    return session_->backend(context).streams().list(context);
+}
+
+std::vector<GroupStatus> Client::groups(const Context& context) const {
+    return session_->backend(context).groups().list(context, StreamId{});
+}
+
+std::vector<ScheduleInfo> Client::schedules(const Context& context) const {
+    return session_->backend(context).schedules().list(context);
+}
+
+std::vector<RunnerInfo> Client::runners(const Context& context) const {
+    return session_->backend(context).coordination().runners(context);
+}
+
+OutboxStatus Client::outbox(const Context& context) const {
+    return session_->backend(context).log().outbox(context);
+}
+
+Time Client::now(const Context& context) const {
+    return session_->unchecked_backend().database().now(context);
+}
+
+std::optional<TablesVersion> Client::tables_version(const Context& context) const {
+    return session_->unchecked_backend().database().version(context);
+}
+
+TablesVersion Client::migrate(const Context& context) const {
+    // There is one format so far, so tables are either missing, current or too new.
+    static_assert(format_version == 1, "a new format needs a migration from the last");
+    return session_->backend_with_tables(context).database().version(context).value();
+}
+
+const std::vector<Diagnostic>& Client::diagnostics() const {
+    return session_->descriptor().diagnostics;
+}
+
+std::vector<Object> Client::diagnose(const Context& context, const Diagnostic& diagnostic,
+                                     const std::string& stream, const std::string& group) const {
+    return session_->backend(context).database().diagnose(context, diagnostic, stream, group);
+}
+
+}  // namespace weir

@@ -1,0 +1,133 @@
+#include "client/declare.hpp"
+
+#include <fmt/core.h>
+
+#include <weir/codes.hpp>
+#include <weir/text.hpp>
+
+#include "producer/producer.hpp"
+
+namespace weir {
+namespace {
+
+const Code& group_changed = declare_code({
+    .id = "SQL0059",
+    .level = Level::info,
+    .message = "a declaration changed a stored group",
+    .fields = {"stream", "group", "before", "after"},
+    .meaning =
+        "A runner or a client declared a group with settings other than the stored ones. All "
+        "of its instances take them up at their next refresh.",
+    .fix = "Nothing, if it was meant. If it recurs, runners have different configs: make them "
+           "agree, and raise `revision` with each change.",
+});
+
+const Code& stream_changed = declare_code({
+    .id = "SQL0061",
+    .level = Level::info,
+    .message = "a declaration changed a stored stream",
+    .fields = {"stream", "before", "after"},
+    .meaning = "A runner or a client declared a stream with settings other than the stored ones.",
+    .fix = group_changed.fix,
+});
+
+const Code& declaration_outdated = declare_code({
+    .id = "SQL0209",
+    .level = Level::warn,
+    .message = "a declaration was ignored -- its revision is below the stored one",
+    .fields = {"kind", "name", "revision", "stored_revision"},
+    .meaning =
+        "A config declares a stream or a group with a lower `revision` than is stored, as an "
+        "old runner does during a deploy. No `revision` counts as 0.",
+    .fix = "Nothing during a deploy. To make this config win, raise its `revision`.",
+});
+
+void require(bool holds, std::string_view problem) {
+    if (!holds) {
+        throw Error(codes::invalid_argument, std::string(problem));
+    }
+}
+
+void check_spec(const StreamSpec& spec) {
+    const auto in_range = [](Duration d) {
+        return d > Duration::zero() && d <= limits::duration_max;
+    };
+    check_name("stream", spec.name);
+    require(!spec.retention || in_range(*spec.retention), "retention must be above 0s");
+    require(in_range(spec.idempotency_key_ttl), "idempotency_key_ttl must be above 0s");
+    require(spec.max_payload_bytes >= 1 &&
+                std::cmp_less_equal(spec.max_payload_bytes, limits::payload_bytes_max),
+            "max_payload_bytes must be from 1 to 64 MiB");
+    require(spec.partition_size >= 1, "partition_size must be 1 or more");
+}
+
+void check_spec(const GroupSpec& spec) {
+    check_name("group", spec.name);
+    const GroupConfig& config = spec.config;
+    require(config.max_range_reclaims >= 1, "max_range_reclaims must be 1 or more");
+    for (const std::string& binding : config.filter.bindings) {
+        require(binding.size() <= limits::key_bytes_max && is_storable_text(binding),
+                "a binding must be UTF-8 text of at most 1024 bytes");
+    }
+    for (const MessageOptions& options : {config.message, config.message_min, config.message_max}) {
+        check_message("0", {.key = "any", .options = options}, 1);
+    }
+}
+
+Object to_object(const StreamSpec& spec) {
+    return {{"retention", spec.retention ? Value(*spec.retention) : Value("forever")},
+            {"allow_drop_past_committed", spec.allow_drop_past_committed},
+            {"idempotency_key_ttl", spec.idempotency_key_ttl},
+            {"delivery_log_mode", to_string(spec.delivery_log_mode)},
+            {"max_payload_bytes", spec.max_payload_bytes},
+            {"partition_size", spec.partition_size}};
+}
+
+// The members of `object` that `other` has with another value.
+Object differing(Object object, const Object& other) {
+    std::erase_if(object, [&](const Field& f) { return f.value == member(other, f.name); });
+    return object;
+}
+
+// Logs `code` with `names` and what changed, if anything did.
+void log_change(const Logger& logger, const Code& code, Array names, const Object& before,
+                const Object& after) {
+    if (before != after) {
+        names.emplace_back(differing(before, after));
+        names.emplace_back(differing(after, before));
+        logger.event(code, std::move(names));
+    }
+}
+
+}  // namespace
+
+StreamInfo declare_stream(const Context& context, Session& session, const StreamSpec& spec) {
+    check_spec(spec);
+    auto [before, after] = session.backend_with_tables(context).streams().declare(context, spec);
+    session.producer().forget();
+    if (spec.revision < after.spec.revision) {
+        session.logger().new_instance().event(
+            declaration_outdated, {"stream", spec.name, spec.revision, after.spec.revision});
+    } else if (before) {
+        log_change(session.logger(), stream_changed, {spec.name}, to_object(before->spec),
+                   to_object(after.spec));
+    }
+    return after;
+}
+
+GroupInfo declare_group(const Context& context, Session& session, const std::string& stream,
+                        const GroupSpec& spec) {
+    check_spec(spec);
+    backend::Groups& groups = session.backend_with_tables(context).groups();
+    auto [before, after] = groups.declare(context, session.stream(context, stream).id, spec);
+    if (spec.revision < after.revision) {
+        session.logger().new_instance().event(declaration_outdated,
+                                              {"group", spec.name, spec.revision, after.revision});
+    } else if (before) {
+        log_change(session.logger(), group_changed, {stream, spec.name}, to_object(before->config),
+                   to_object(after.config));
+    }
+    return after;
+}
+
+}  // namespace weir

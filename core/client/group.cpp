@@ -1,0 +1,129 @@
+#include <fmt/core.h>
+
+#include <weir/client.hpp>
+#include <weir/text.hpp>
+
+#include "client/lookup.hpp"
+
+namespace weir {
+namespace {
+
+// The id of the first message produced at or after `time`, or the one after the head. A stream's
+// times rise with its ids, so this is a binary search.
+MessageId first_id_at(const Context& context, Session& session, const StreamInfo& stream,
+                      Time time) {
+    MessageId before = 0;                   // nothing up to here is late enough
+    MessageId candidate = stream.head + 1;  // all that is retained from here on is
+    while (candidate - before > 1) {
+        const MessageId middle = before + (candidate - before) / 2;
+        const auto message = message_after(context, session, stream.id, middle - 1);
+        if (message && message->id < candidate && message->produced_at < time) {
+            before = message->id;
+        } else {
+            candidate = middle;
+        }
+    }
+    return candidate;
+}
+
+const ExceptionSelector& checked(const ExceptionSelector& selector) {
+    if (!is_storable_text(selector.key.value_or("")) ||
+        !is_storable_text(selector.error.value_or(""))) {
+        throw Error(codes::invalid_argument, "a key or an error to look for must be UTF-8 text");
+    }
+    return selector;
+}
+
+}  // namespace
+
+Group::Group(std::shared_ptr<Session> session, std::string stream, std::string name)
+    : session_(std::move(session)), stream_(std::move(stream)), name_(std::move(name)) {}
+
+GroupInfo Group::find(const Context& context) const {
+    return find_group(context, *session_, session_->stream(context, stream_), name_);
+}
+
+GroupStatus Group::get(const Context& context) const {
+    check_name("group", name_);
+    for (GroupStatus& status : Stream(session_, stream_).groups(context)) {
+        if (status.group.name == name_) {
+            return std::move(status);
+        }
+    }
+    throw_no_such_group(stream_, name_);
+}
+
+void Group::pause(const Context& context) const {
+    const GroupId id = find(context).id;
+    session_->backend(context).groups().set_paused(context, id, true);
+}
+
+void Group::resume(const Context& context) const {
+    const GroupId id = find(context).id;
+    session_->backend(context).groups().set_paused(context, id, false);
+}
+
+Rewound Group::rewind(const Context& context, RewindTarget target, DryRun dry_run) const {
+    const GroupId id = find(context).id;
+    const StreamInfo stream = session_->stream(context, stream_);
+    backend::Backend& backend = session_->backend(context);
+    const MessageId end = stream.head + 1;
+    const auto beginning = [&] {
+        return backend.streams().extent(context, stream.id).first.value_or(end);
+    };
+
+    MessageId next_id = 0;
+    if (const auto* start = std::get_if<Start>(&target)) {
+        next_id = *start == Start::head ? end : beginning();
+    } else if (const auto* time = std::get_if<Time>(&target)) {
+        next_id = std::max(first_id_at(context, *session_, stream, *time), beginning());
+    } else {
+        next_id = std::get<MessageId>(target);
+        if (next_id < 1 || next_id > end) {
+            throw Error(
+                codes::invalid_argument,
+                fmt::format("can't rewind to {}: the stream's head is {}", next_id, stream.head))
+                .with_fix(fmt::format("Choose an id from 1 to {}.", end));
+        }
+    }
+    return backend.repair().rewind(context, id, next_id, dry_run == DryRun::yes);
+}
+
+void Group::destroy(const Context& context, Force force) const {
+    const GroupStatus status = get(context);
+    if (force == Force::no) {
+        std::vector<std::string> obstacles;
+        if (status.backlog() > 0) {
+            obstacles.push_back(fmt::format("a backlog of {}", status.backlog()));
+        }
+        if (status.exceptions != ExceptionCounts{}) {
+            obstacles.emplace_back("messages that are dead or waiting");
+        }
+        note_live_runners(context, *session_, {status}, obstacles);
+        refuse_if_any(obstacles, "destroy group " + quote(name_));
+    }
+    session_->backend(context).groups().destroy(context, status.group.id);
+}
+
+std::vector<ExceptionInfo> Group::exceptions(const Context& context,
+                                             const ExceptionSelector& selector, std::size_t limit,
+                                             MessageId after) const {
+    const GroupId id = find(context).id;
+    return session_->backend(context).repair().list(context, id, checked(selector), after, limit);
+}
+
+Retried Group::retry(const Context& context, const ExceptionSelector& selector,
+                     DryRun dry_run) const {
+    const GroupId id = find(context).id;
+    return session_->backend(context).repair().retry(context, id, checked(selector),
+                                                     dry_run == DryRun::yes);
+}
+
+std::int64_t Group::discard(const Context& context, const ExceptionSelector& selector,
+                            DryRun dry_run) const {
+    const GroupId id = find(context).id;
+    return session_->backend(context).repair().discard(context, id, checked(selector),
+                                                       dry_run == DryRun::yes);
+}
+
+}  // namespace weir

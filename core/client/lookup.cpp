@@ -1,0 +1,65 @@
+#include "client/lookup.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include <fmt/core.h>
+
+#include <weir/codes.hpp>
+#include <weir/text.hpp>
+
+#include "producer/row_batch.hpp"
+
+namespace weir {
+
+void throw_no_such_group(const std::string& stream, const std::string& group) {
+    throw Error(codes::no_such_group,
+                fmt::format("stream {} has no group {}", quote(stream), quote(group)),
+                {{"stream", stream}, {"group", group}});
+}
+
+GroupInfo find_group(const Context& context, Session& session, const StreamInfo& stream,
+                     const std::string& name) {
+    check_name("group", name);
+    std::optional<GroupInfo> found =
+        session.backend(context).groups().find(context, stream.id, name);
+    if (!found) {
+        throw_no_such_group(stream.spec.name, name);
+    }
+    return *std::move(found);
+}
+
+std::optional<StoredMessage> message_after(const Context& context, Session& session,
+                                           StreamId stream, MessageId after) {
+    const backend::Rows found = session.backend(context).log().browse(
+        context, stream,
+        {.ids = {after, std::numeric_limits<MessageId>::max()}, .messages_max = 1});
+    return found.rows.empty() ? std::nullopt : std::optional(to_message(found.rows.front()));
+}
+
+void note_live_runners(const Context& context, Session& session,
+                       const std::vector<GroupStatus>& groups,
+                       std::vector<std::string>& obstacles) {
+    for (const RunnerInfo& runner : session.backend(context).coordination().runners(context)) {
+        const bool consumes = std::ranges::any_of(groups, [&](const GroupStatus& status) {
+            return std::ranges::find(runner.groups, status.group.id) != runner.groups.end();
+        });
+        if (consumes) {
+            obstacles.push_back(
+                fmt::format("a live runner (pid {} on {})", runner.pid, runner.host));
+        }
+    }
+}
+
+void refuse_if_any(const std::vector<std::string>& obstacles, const std::string& action) {
+    if (obstacles.empty()) {
+        return;
+    }
+    std::string list;
+    for (const std::string& obstacle : obstacles) {
+        list += (list.empty() ? "" : ", ") + obstacle;
+    }
+    throw Error(codes::still_in_use, fmt::format("can't {}: it has {}", action, list));
+}
+
+}  // namespace weir

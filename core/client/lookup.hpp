@@ -1,0 +1,28 @@
+// Reads that the stream and group handles share.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/session.hpp"
+
+namespace weir {
+
+[[noreturn]] void throw_no_such_group(const std::string& stream, const std::string& group);
+
+[[nodiscard]] GroupInfo find_group(const Context& context, Session& session,
+                                   const StreamInfo& stream, const std::string& name);
+
+// The first retained message above `after`.
+[[nodiscard]] std::optional<StoredMessage> message_after(const Context& context, Session& session,
+                                                         StreamId stream, MessageId after);
+
+// Adds a phrase to `obstacles` if live runners consume any of `groups`.
+void note_live_runners(const Context& context, Session& session,
+                       const std::vector<GroupStatus>& groups, std::vector<std::string>& obstacles);
+
+// Throws codes::still_in_use if there are obstacles. `action` reads like `destroy stream "x"`.
+void refuse_if_any(const std::vector<std::string>& obstacles, const std::string& action);
+
+}  // namespace weir

@@ -1,0 +1,73 @@
+#include "client/session.hpp"
+
+#include <fmt/core.h>
+
+#include <weir/codes.hpp>
+#include <weir/text.hpp>
+
+#include "config/settings_check.hpp"
+#include "host/backend_loader.hpp"
+#include "producer/producer.hpp"
+
+namespace weir {
+
+Session::Session(const DatabaseConfig& database, Logger logger)
+    : descriptor_(load_backend(database.backend)),
+      logger_(std::move(logger)),
+      backend_(descriptor_.open(check_settings(descriptor_.settings, database.settings), logger_)),
+      producer_(std::make_unique<Producer>(*this)) {}
+
+Session::~Session() = default;
+
+backend::Backend& Session::backend(const Context& context) {
+    check_tables(context, false);
+    return *backend_;
+}
+
+backend::Backend& Session::backend_with_tables(const Context& context) {
+    check_tables(context, true);
+    return *backend_;
+}
+
+StreamInfo Session::stream(const Context& context, const std::string& name) {
+    check_name("stream", name);
+    std::optional<StreamInfo> found = backend(context).streams().find(context, name);
+    if (!found) {
+        throw Error(codes::no_such_stream, fmt::format("there is no stream {}", quote(name)),
+                    {{"stream", name}});
+    }
+    return *std::move(found);
+}
+
+void Session::check_tables(const Context& context, bool create) {
+    if (tables_checked_) {
+        return;
+    }
+    backend::Database& database = backend_->database();
+    std::optional<TablesVersion> tables = database.version(context);
+    if (!tables && create) {
+        database.create_tables(context);
+        tables = database.version(context);
+    }
+    if (!tables) {
+        throw Error(codes::tables_missing, "Weir's tables have not been created in this database");
+    }
+    const Object values{{"version", tables->version},
+                        {"usable_from", tables->usable_from},
+                        {"build_version", format_version}};
+    if (tables->usable_from > format_version) {
+        throw Error(codes::tables_too_new,
+                    fmt::format("the tables need format version {} or later, and this build has {}",
+                                tables->usable_from, format_version),
+                    values);
+    }
+    if (tables->version < format_version_min) {
+        throw Error(codes::tables_too_old,
+                    fmt::format("the tables have format version {}, and this build needs {}",
+                                tables->version, format_version_min),
+                    values);
+    }
+    tables_checked_ = true;
+}
+
+}  // namespace weir

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include <weir/backend/message_log.hpp>
+#include <weir/log.hpp>
+
+namespace weir {
+
+// Lets concurrent callers share the appends to one stream. It has no thread and no timer: the
+// caller at the front sends whatever arrived while the last append committed. Any thread.
+class AppendQueue {
+  public:
+    AppendQueue(backend::MessageLog& log, StreamId stream, Logger logger)
+        : log_(log), stream_(stream), logger_(std::move(logger)) {}
+
+    // Resends after a transient error until `context` ends. Throws codes::reply_lost if and only if
+    // the rows may have been stored.
+    std::vector<Produced> append(const Context& context, std::span<const backend::NewRow> rows);
+
+  private:
+    struct Caller;
+    struct Flight;
+
+    std::shared_ptr<Flight> board();
+    void fly(const Context& context, Flight& flight, std::unique_lock<std::mutex>& lock);
+    void land(Flight& flight, const std::vector<Produced>& produced);
+    void fail(Flight& flight, const Error& error);
+    [[noreturn]] void give_up(const Context& context, Caller& caller);
+    void wake_front();
+
+    backend::MessageLog& log_;
+    const StreamId stream_;
+    const Logger logger_;
+
+    std::mutex mutex_;
+    std::deque<Caller*> callers_;  // those of the current flight, if any, are at the front
+};
+
+}  // namespace weir
