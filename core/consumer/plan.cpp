@@ -1,0 +1,175 @@
+#include "consumer/plan.hpp"
+
+#include <algorithm>
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
+
+#include "base/random.hpp"
+#include "consumer/codes.hpp"
+#include "producer/row_batch.hpp"
+
+namespace weir::consumer {
+namespace {
+
+// Gives each item its options. Producers tend to repeat theirs, so each text is parsed once.
+void resolve_options(Batch& batch, const Logger& logger) {
+    struct Resolved {
+        const Options* options = nullptr;
+        Array clamping;  // the fields of SQL0032, if there was any
+    };
+    const Policy& policy = *batch.policy;
+    boost::unordered_flat_map<std::string_view, Resolved> seen;
+    for (Item& item : batch.items()) {
+        item.options = &policy.defaults();
+        if (!item.row->options.empty()) {
+            Resolved& resolved = seen[item.row->options];
+            if (resolved.options == nullptr) {
+                const MessageOptions own = stored_options(item.row->options);
+                const MessageOptions clamped = policy.clamp(own);
+                resolved.options = &batch.keep(policy.complete(clamped));
+                if (clamped != own) {
+                    resolved.clamping = {to_object(own), to_object(clamped)};
+                }
+            }
+            if (!resolved.clamping.empty()) {
+                logger.event(codes::options_clamped, resolved.clamping);
+            }
+            item.options = resolved.options;
+        }
+        item.concurrency = effective_concurrency(item.options->concurrency, *item.row);
+    }
+}
+
+bool waiting(const Item& item) { return item.state == Item::State::waiting; }
+
+void note_keys(Batch& batch) {
+    batch.keyed = std::ranges::any_of(
+        batch.items(), [](const Item& item) { return item.restricted() && waiting(item); });
+}
+
+}  // namespace
+
+void plan_range(Batch& batch, const backend::ClaimedRange& claimed, backend::Rows rows,
+                const Logger& logger) {
+    if (claimed.pending) {
+        std::erase_if(rows.rows, [&](const backend::Row& row) {
+            return !std::ranges::binary_search(*claimed.pending, row.id);
+        });
+    }
+    batch.load(std::move(rows));
+    batch.quarantined =
+        claimed.reclaimed && claimed.reclaims >= batch.policy->config().max_range_reclaims;
+    resolve_options(batch, logger);
+    for (Item& item : batch.items()) {
+        if (item.row->superseded) {
+            batch.finish(item, superseded(batch, item));
+        } else if (item.row->deliver_at > claimed.now) {
+            batch.finish(
+                item, Result{.state = ExceptionState::ready, .not_before = item.row->deliver_at});
+        } else if (batch.quarantined) {
+            batch.finish(item,
+                         Result{.state = ExceptionState::ready, .standing = {.suspect = true}});
+        }
+    }
+    note_keys(batch);
+}
+
+void plan_exceptions(Batch& batch, backend::ClaimedExceptions claimed, const Logger& logger) {
+    batch.load(std::move(claimed.messages));
+    resolve_options(batch, logger);
+    const Filter& filter = batch.policy->config().filter;
+    for (std::size_t i = 0; i < claimed.rows.size(); ++i) {
+        const backend::ClaimedException& row = claimed.rows[i];
+        Item& item = batch.items()[i];
+        item.standing = {
+            .attempts = row.attempts, .failures = row.failures, .suspect = row.suspect};
+        item.concurrency = row.concurrency;  // under which the claim let it through
+        if (row.expired) {
+            batch.finish(item, after_expiry(item.standing, *item.options, random_fraction()));
+        } else if (item.row->superseded) {
+            batch.finish(item, superseded(batch, item));
+        } else if (!filter.admits(item.row->routing_key, item.row->schema_version)) {
+            batch.finish(item, Result{.event = DeliveryEvent::filtered, .standing = item.standing});
+        }
+    }
+    note_keys(batch);
+    if (batch.keyed) {
+        const std::vector<std::string_view> keys = restricted_keys(batch);
+        order_keys(batch, keys, std::vector<backend::KeyState>(keys.size()));
+    }
+}
+
+std::vector<std::string_view> restricted_keys(Batch& batch) {
+    boost::unordered_flat_set<std::string_view> keys;
+    for (const Item& item : batch.items()) {
+        if (item.restricted() && waiting(item)) {
+            keys.insert(item.row->key);
+        }
+    }
+    return {keys.begin(), keys.end()};
+}
+
+bool order_keys(Batch& batch, std::span<const std::string_view> keys,
+                std::span<const backend::KeyState> states) {
+    struct Lane {
+        backend::KeyState state;
+        bool behind_exception = false;
+        Item* next = nullptr;
+    };
+    boost::unordered_flat_map<std::string_view, Lane> lanes(keys.size());
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+        lanes[keys[i]].state = states[i];
+    }
+
+    bool any_deferred = false;
+    std::vector<std::pair<Item*, Lane*>> runnable;
+    for (Item& item : batch.items()) {
+        const auto found = lanes.find(item.row->key);
+        if (found == lanes.end()) {
+            continue;
+        }
+        Lane& lane = found->second;
+        const MessageId first = lane.state.first_exception;
+        lane.behind_exception |= first != 0 && first < item.row->id;
+        const bool blocked = (item.restricted() && lane.state.taken) ||
+                             (item.concurrency == Concurrency::ordered && lane.behind_exception);
+        if (waiting(item) && blocked) {
+            batch.finish(item, deferred(item));
+            any_deferred = true;
+        }
+        if (waiting(item)) {
+            runnable.emplace_back(&item, &lane);
+        }
+        lane.behind_exception |= item.left_live();
+    }
+
+    // Backwards, so that parallel messages after a key's last restricted one stay out of line.
+    for (auto entry = runnable.rbegin(); entry != runnable.rend(); ++entry) {
+        const auto [item, lane] = *entry;
+        if (lane->next != nullptr) {
+            item->follower = lane->next;
+            ++lane->next->awaited;
+        }
+        if (lane->next != nullptr || item->restricted()) {
+            lane->next = item;
+        }
+    }
+    return any_deferred;
+}
+
+Result deferred(const Item& item) {
+    return {.state = ExceptionState::deferred,
+            .event = DeliveryEvent::deferred,
+            .standing = item.standing};
+}
+
+Result superseded(const Batch& batch, const Item& item) {
+    Result result{.standing = item.standing};
+    if (batch.claim.kind == Kind::exceptions) {
+        result.event = DeliveryEvent::superseded;
+    }
+    return result;
+}
+
+}  // namespace weir::consumer

@@ -1,0 +1,135 @@
+#include "consumer/policy.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include <weir/text.hpp>
+
+#include "producer/options.hpp"
+
+namespace weir::consumer {
+namespace {
+
+MessageOptions overlay(MessageOptions top, const MessageOptions& bottom) {
+    for_each_option([&](const char* /*name*/, auto option) {
+        if (!(top.*option)) {
+            top.*option = bottom.*option;
+        }
+    });
+    return top;
+}
+
+// A message can be delayed for ever, so its count of runs stops rather than overflows.
+std::int32_t one_more(std::int32_t count) {
+    return count < std::numeric_limits<std::int32_t>::max() - 1 ? count + 1 : count;
+}
+
+// Spends a retry, or kills the message if it has none left.
+void charge(Result& result, const Options& options, double jitter) {
+    result.standing.failures = one_more(result.standing.failures);
+    const bool spent = result.standing.failures > options.max_retries;
+    result.state = spent ? ExceptionState::dead : ExceptionState::ready;
+    result.delay = spent ? Duration() : backoff(options, result.standing.failures, jitter);
+}
+
+}  // namespace
+
+Policy::Policy(GroupConfig config, DeliveryLogMode log_mode, const ConsumerTuning& tuning)
+    : config_(std::move(config)), log_mode_(log_mode), max_(config_.message_max) {
+    group_options_ = clamp(overlay(config_.message, default_options));
+    // The lease depends on the longest timeout, so there always is one.
+    max_.timeout = max_.timeout.value_or(*group_options_.timeout);
+    defaults_ = complete({});
+    budget_ = {.timeout_max = *max_.timeout,
+               .timeout_grace = tuning.timeout_grace,
+               .queue_margin = tuning.queue_margin,
+               .record_margin = tuning.record_margin};
+}
+
+MessageOptions Policy::clamp(const MessageOptions& own) const {
+    MessageOptions clamped = own;
+    for_each_option([&](const char* /*name*/, auto option) {
+        if (auto& value = clamped.*option) {
+            value = std::max(*value, (config_.message_min.*option).value_or(*value));
+            value = std::min(*value, (max_.*option).value_or(*value));
+        }
+    });
+    clamped.concurrency = own.concurrency;
+    return clamped;
+}
+
+Options Policy::complete(const MessageOptions& clamped) const {
+    const MessageOptions all = overlay(clamped, group_options_);
+    return {.timeout = *all.timeout,
+            .max_retries = *all.max_retries,
+            .base_delay = *all.base_delay,
+            .exponent = *all.exponent,
+            .max_delay = *all.max_delay,
+            .concurrency = *all.concurrency};
+}
+
+bool Policy::logs(DeliveryEvent event, bool scheduled) const {
+    return log_mode_ == DeliveryLogMode::all || (log_mode_ == DeliveryLogMode::failures &&
+                                                 (event != DeliveryEvent::success || scheduled));
+}
+
+Concurrency effective_concurrency(Concurrency asked, const backend::NewRow& row) {
+    if (row.key.empty()) {
+        return Concurrency::parallel;
+    }
+    return asked == Concurrency::ordered && row.rank ? Concurrency::exclusive : asked;
+}
+
+Duration backoff(const Options& options, std::int32_t failures, double jitter) {
+    if (options.base_delay == Duration::zero()) {
+        return {};  // and not 0 times infinity
+    }
+    const auto wait =
+        options.base_delay * std::pow(options.exponent, failures - 1) * (0.9 + 0.2 * jitter);
+    return wait < options.max_delay ? std::chrono::round<Duration>(wait) : options.max_delay;
+}
+
+Result after_run(const host::Verdict& verdict, Standing before, const Options& options,
+                 double jitter) {
+    Result result{.standing = {.attempts = one_more(before.attempts), .failures = before.failures}};
+    switch (verdict.outcome) {
+        case host::Outcome::ok:
+            result.event = DeliveryEvent::success;
+            return result;
+        case host::Outcome::delay:
+            result.event = DeliveryEvent::delayed;
+            result.state = ExceptionState::ready;
+            result.delay = std::clamp<Duration>(verdict.delay, {}, limits::duration_max);
+            break;
+        case host::Outcome::retry:
+            result.event = DeliveryEvent::failure;
+            charge(result, options, jitter);
+            break;
+        case host::Outcome::terminal:
+            result.event = DeliveryEvent::failure;
+            result.state = ExceptionState::dead;
+            result.standing.failures = one_more(before.failures);
+            break;
+    }
+    result.error = to_storable_text(verdict.error, limits::error_text_bytes_max);
+    if (result.error.empty() && result.event == DeliveryEvent::failure) {
+        result.error = "the handler failed, and gave no reason";
+    }
+    return result;
+}
+
+Result after_expiry(Standing before, const Options& options, double jitter) {
+    Result result{.state = ExceptionState::ready, .standing = before};
+    result.standing.suspect = true;
+    if (before.suspect) {
+        result.standing.attempts = one_more(before.attempts);
+        charge(result, options, jitter);
+        result.event =
+            result.state == ExceptionState::dead ? DeliveryEvent::killed : DeliveryEvent::expired;
+        result.error = "the lease ran out while this message ran alone: it may crash the runner";
+    }
+    return result;
+}
+
+}  // namespace weir::consumer

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include <weir/backend/coordination.hpp>
+#include <weir/log.hpp>
+
+namespace weir {
+
+// A runner's row among the live runners. The row doubles as the upkeep lease, which the oldest live
+// runner holds: so that row is all that an idle runner writes. Any thread.
+class Presence {
+  public:
+    // Announces the runner before it returns, if the database answers.
+    Presence(backend::Coordination& coordination, Logger logger, std::vector<GroupId> groups);
+
+    // Removes the row, which passes the lease on at once.
+    ~Presence();
+
+    void set_groups(std::vector<GroupId> groups);
+
+    // Reads who holds the lease now. `leads` gives the last answer, for as long as the row stands.
+    bool check_lead(const Context& context);
+    [[nodiscard]] bool leads() const { return first_ && steady_now() < stands_until_.load(); }
+
+  private:
+    void announce(const Context& context);
+
+    backend::Coordination& coordination_;
+    const Logger logger_;
+    std::atomic<bool> first_ = false;
+    std::atomic<Instant> stands_until_ = Instant::min();
+
+    std::mutex mutex_;
+    std::condition_variable_any changed_;
+    RunnerInfo self_;
+    bool announced_ = false;
+
+    std::jthread thread_;
+};
+
+}  // namespace weir

@@ -1,0 +1,192 @@
+#include <weir/runtime.hpp>
+
+#include "base/retry.hpp"
+#include "client/session.hpp"
+#include "lease/presence.hpp"
+#include "runtime/consumers.hpp"
+
+#include "upkeep/chore.hpp"
+#include "upkeep/upkeep.hpp"
+
+namespace weir {
+
+void run_schedules(std::stop_token stop, Session& session, const Logger& logger);
+
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration drain_check_interval = 20ms;
+
+const Code& restart_needed = declare_code({
+    .id = "SQL0292",
+    .level = Level::warn,
+    .message = "a change needs a restart -- the rest of the config was reloaded",
+    .fields = {"section"},
+    .meaning = "A reloaded config differs in a section that is read only at the start. The runner "
+               "goes on with that section as it was.",
+    .fix = "Restart the runner.",
+});
+
+// What exists only while a runtime runs. Members stop in the reverse of this order.
+struct Services {
+    Services(const Client& client, const Config& config, RunMode mode)
+        : session(*client.session()),
+          backend(session.unchecked_backend()),
+          presence(backend.coordination(), own_logger(), {}),
+          waker(backend),
+          consumers(client, waker) {
+        threads.emplace_back([this](const std::stop_token& stop) {
+            run_outbox(stop, backend.log(), [this](StreamId id) { waker.wake(id); }, own_logger());
+        });
+        threads.emplace_back(
+            [this, interval = config.upkeep.interval](const std::stop_token& stop) {
+                run_upkeep(stop, backend, presence, interval, own_logger());
+            });
+        if (mode == RunMode::serve) {
+            threads.emplace_back([this](const std::stop_token& stop) {
+                run_schedules(stop, session, own_logger());
+            });
+        }
+    }
+
+    ~Services() {
+        consumers.request_stop();
+        for (std::jthread& thread : threads) {
+            thread.request_stop();
+        }
+    }
+
+    [[nodiscard]] Logger own_logger() const { return session.logger().new_instance(); }
+
+    void consume(const Context& context, const std::vector<LoadedConsumer>& wanted) {
+        consumers.become(context, wanted);
+        presence.set_groups(consumers.groups());
+    }
+
+    Session& session;
+    backend::Backend& backend;
+    Presence presence;
+    consumer::Waker waker;
+    Consumers consumers;
+    std::vector<std::jthread> threads;
+};
+
+void await_drained(const Context& context, Services& services) {
+    const Logger logger = services.own_logger();
+    bool drained = false;
+    while (!drained && context.sleep(drain_check_interval)) {
+        attempt_chore(context, logger, "drain", [&] {
+            drained = services.consumers.idle() &&
+                      services.backend.claims().drained(context, services.consumers.groups());
+        });
+    }
+}
+
+}  // namespace
+
+class Runtime::State {
+  public:
+    State(const Config& config, const Logger& logger, RunMode mode)
+        : client(config.database, logger),
+          mode_(mode),
+          config_(config),
+          wanted_(load_consumers(config)) {
+        client.apply({}, config);
+    }
+
+    void run(const std::stop_token& stop) {
+        const Context context{.stop = stop};
+        std::unique_ptr<Services> running = start(context);
+        if (mode_ == RunMode::drain) {
+            await_drained(context, *running);
+        }
+        while (mode_ == RunMode::serve && context.sleep(24h)) {
+        }
+        running->consumers.request_stop();
+        stop_.request_stop();
+        const std::scoped_lock lock(change_mutex_);
+        publish(nullptr);
+        running.reset();
+    }
+
+    void reload(const Config& config) {
+        const Context context{.stop = stop_.get_token()};
+        const Logger logger = client.session()->logger().new_instance();
+        const std::scoped_lock lock(change_mutex_);
+        std::vector<LoadedConsumer> wanted = load_consumers(config);
+        client.apply(context, config);
+        if (services_) {
+            services_->consume(context, wanted);
+        }
+        wanted_ = std::move(wanted);
+        logger.configure(config.log);
+        for (const auto& [section, changed] :
+             {std::pair("database", config.database != config_.database),
+              std::pair("upkeep", config.upkeep != config_.upkeep)}) {
+            if (changed) {
+                logger.new_instance().event(restart_needed, {section});
+            }
+        }
+    }
+
+    // Calls `read` with the services, or gives an empty answer if there are none.
+    template <typename Read>
+    auto read(Read read) const {
+        const std::scoped_lock lock(services_mutex_);
+        return services_ != nullptr ? read(*services_) : decltype(read(*services_)){};
+    }
+
+    const Client client;
+
+  private:
+    std::unique_ptr<Services> start(const Context& context) {
+        const std::scoped_lock lock(change_mutex_);
+        auto started = std::make_unique<Services>(client, config_, mode_);
+        try {
+            retrying(context, [&] { started->consume(context, wanted_); });
+        } catch (const Error&) {
+            if (!context.ended()) {
+                throw;
+            }
+        }
+        publish(started.get());
+        return started;
+    }
+
+    void publish(Services* services) {
+        const std::scoped_lock lock(services_mutex_);
+        services_ = services;
+    }
+
+    const RunMode mode_;
+    const Config config_;  // as it was at the start
+    std::stop_source stop_;
+
+    std::mutex change_mutex_;  // one start, reload or stop at a time
+    std::vector<LoadedConsumer> wanted_;
+
+    mutable std::mutex services_mutex_;
+    Services* services_ = nullptr;  // changed under both locks
+};
+
+Runtime::Runtime(const Config& config, const Logger& logger, RunMode mode)
+    : state_(std::make_unique<State>(config, logger, mode)) {}
+
+Runtime::~Runtime() = default;
+
+void Runtime::run(const std::stop_token& stop) { state_->run(stop); }
+
+void Runtime::reload(const Config& config) { state_->reload(config); }
+
+const Client& Runtime::client() const { return state_->client; }
+
+std::vector<ConsumerStats> Runtime::consumer_stats() const {
+    return state_->read([](const Services& services) { return services.consumers.stats(); });
+}
+
+bool Runtime::leads() const {
+    return state_->read([](const Services& services) { return services.presence.leads(); });
+}
+
+}  // namespace weir

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include <weir/context.hpp>
+#include <weir/log.hpp>
+
+namespace weir {
+
+// Runs one pass of background work. A failure is logged, unless the context has ended, and the next
+// pass tries again. Returns whether it succeeded.
+bool attempt_chore(const Context& context, const Logger& logger, std::string_view task,
+                   const std::function<void()>& pass);
+
+}  // namespace weir

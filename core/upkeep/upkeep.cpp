@@ -1,0 +1,96 @@
+#include "upkeep/upkeep.hpp"
+
+#include "lease/presence.hpp"
+#include "upkeep/chore.hpp"
+
+namespace weir {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t rows_per_pass_max = 10'000;
+
+// Between passes while there is more to do, to leave the database to others for a moment.
+constexpr Duration catch_up_pause = 20ms;
+
+constexpr Duration outbox_interval = 40ms;
+constexpr Duration outbox_pause_after_error = 500ms;
+
+const Code& unfinished_dropped = declare_code({
+    .id = "SQL0291",
+    .level = Level::warn,
+    .message = "retention removed messages that a group had not finished",
+    .fields = {"stream", "stream_id", "dropped_count"},
+    .meaning = "The stream has allow_drop_past_committed, and these messages expired before every "
+               "group had finished them. Those groups will never get them.",
+    .fix = "If the loss matters, speed up the slow group, lengthen the retention, or turn "
+           "allow_drop_past_committed off. `runner consumer list STREAM` shows who is behind.",
+    .procedure = "Messages are not being claimed",
+});
+
+bool expire(const Context& context, backend::Upkeep& upkeep, const StreamInfo& stream,
+            const Logger& logger) {
+    const backend::Expired expired =
+        upkeep.expire(context, {.stream = stream.id,
+                                .retention = *stream.spec.retention,
+                                .drop_unfinished = stream.spec.allow_drop_past_committed,
+                                .rows_max = rows_per_pass_max});
+    if (expired.unfinished > 0) {
+        // Each count is a loss of its own, so none is suppressed.
+        logger.new_instance().event(unfinished_dropped,
+                                    {stream.spec.name, stream.id, expired.unfinished});
+    }
+    if (expired.removed > 0) {
+        logger.debug("retention removed messages",
+                     {{"stream", stream.spec.name}, {"removed_count", expired.removed}});
+    }
+    return expired.more;
+}
+
+}  // namespace
+
+bool upkeep_pass(const Context& context, backend::Backend& backend, const Logger& logger) {
+    bool more = false;
+    for (const StreamInfo& stream : backend.streams().list(context)) {
+        const Logger stream_logger = logger.with("stream", stream.spec.name);
+        if (stream.spec.retention) {
+            attempt_chore(context, stream_logger, "retention",
+                          [&] { more |= expire(context, backend.upkeep(), stream, logger); });
+        }
+        attempt_chore(context, stream_logger, "upkeep", [&] {
+            more |= backend.upkeep().tidy(context, stream.id, rows_per_pass_max);
+        });
+    }
+    backend.upkeep().compact(context);
+    return more;
+}
+
+void run_upkeep(const std::stop_token& stop, backend::Backend& backend, Presence& presence,
+                Duration interval, const Logger& logger) {
+    const Context context{.stop = stop};
+    bool more = false;
+    do {
+        more = false;
+        attempt_chore(context, logger, "upkeep", [&] {
+            more = presence.check_lead(context) && upkeep_pass(context, backend, logger);
+        });
+    } while (context.sleep(more ? catch_up_pause : interval));
+}
+
+void run_outbox(const std::stop_token& stop, backend::MessageLog& log,
+                const std::function<void(StreamId)>& moved, const Logger& logger) {
+    const Context context{.stop = stop};
+    Duration pause{};
+    do {
+        pause = outbox_pause_after_error;
+        attempt_chore(context, logger, "outbox", [&] {
+            const backend::Moved pass = log.move_outbox(context, limits::shared_batch_messages_max);
+            for (const StreamId stream : pass.streams) {
+                moved(stream);
+            }
+            pause = pass.more ? Duration() : outbox_interval;
+        });
+    } while (context.sleep(pause));
+}
+
+}  // namespace weir

@@ -1,0 +1,24 @@
+// The background work that keeps the tables small and the outbox empty.
+#pragma once
+
+#include <functional>
+#include <stop_token>
+
+#include <weir/backend.hpp>
+
+namespace weir {
+
+class Presence;
+
+// One bounded pass over every stream. Returns whether another is needed to keep up.
+bool upkeep_pass(const Context& context, backend::Backend& backend, const Logger& logger);
+
+// Makes a pass every `interval` while this runner holds the upkeep lease.
+void run_upkeep(const std::stop_token& stop, backend::Backend& backend, Presence& presence,
+                Duration interval, const Logger& logger);
+
+// Moves committed outbox rows to the log, as every runner does, and tells `moved` of each stream.
+void run_outbox(const std::stop_token& stop, backend::MessageLog& log,
+                const std::function<void(StreamId)>& moved, const Logger& logger);
+
+}  // namespace weir
