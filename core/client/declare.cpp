@@ -36,9 +36,9 @@ const Code& declaration_outdated = declare_code({
     .level = Level::warn,
     .message = "a declaration was ignored -- its revision is below the stored one",
     .fields = {"kind", "name", "revision", "stored_revision"},
-    .meaning =
-        "A config declares a stream or a group with a lower `revision` than is stored, as an "
-        "old runner does during a deploy. No `revision` counts as 0.",
+    .meaning = "A config declares a stream, group or schedule with a lower `revision` than is "
+               "stored, as an "
+               "old runner does during a deploy. No `revision` counts as 0.",
     .fix = "Nothing during a deploy. To make this config win, raise its `revision`.",
 });
 
@@ -101,13 +101,17 @@ void log_change(const Logger& logger, const Code& code, Array names, const Objec
 
 }  // namespace
 
+void log_outdated(const Logger& logger, std::string_view kind, const std::string& name,
+                  std::int64_t revision, std::int64_t stored_revision) {
+    logger.new_instance().event(declaration_outdated, {kind, name, revision, stored_revision});
+}
+
 StreamInfo declare_stream(const Context& context, Session& session, const StreamSpec& spec) {
     check_spec(spec);
     auto [before, after] = session.backend_with_tables(context).streams().declare(context, spec);
     session.producer().forget();
     if (spec.revision < after.spec.revision) {
-        session.logger().new_instance().event(
-            declaration_outdated, {"stream", spec.name, spec.revision, after.spec.revision});
+        log_outdated(session.logger(), "stream", spec.name, spec.revision, after.spec.revision);
     } else if (before) {
         log_change(session.logger(), stream_changed, {spec.name}, to_object(before->spec),
                    to_object(after.spec));
@@ -121,8 +125,7 @@ GroupInfo declare_group(const Context& context, Session& session, const std::str
     backend::Groups& groups = session.backend_with_tables(context).groups();
     auto [before, after] = groups.declare(context, session.stream(context, stream).id, spec);
     if (spec.revision < after.revision) {
-        session.logger().new_instance().event(declaration_outdated,
-                                              {"group", spec.name, spec.revision, after.revision});
+        log_outdated(session.logger(), "group", spec.name, spec.revision, after.revision);
     } else if (before) {
         log_change(session.logger(), group_changed, {stream, spec.name}, to_object(before->config),
                    to_object(after.config));

@@ -4,14 +4,11 @@
 #include "client/session.hpp"
 #include "lease/presence.hpp"
 #include "runtime/consumers.hpp"
-
+#include "scheduler/firing.hpp"
 #include "upkeep/chore.hpp"
 #include "upkeep/upkeep.hpp"
 
 namespace weir {
-
-void run_schedules(std::stop_token stop, Session& session, const Logger& logger);
-
 namespace {
 
 using namespace std::chrono_literals;
