@@ -9,14 +9,13 @@ endfunction()
 # Builds the current folder as lib/weir/backends/NAME.so, in the target weir_NAME.
 function(weir_add_backend name)
     weir_sources(sources)
-    add_library(weir_${name} MODULE ${sources})
-    target_link_libraries(weir_${name} PRIVATE weir fmt::fmt)
+    weir_add_plugin(backend weir_${name} ${sources})
+    target_link_libraries(weir_${name} PRIVATE fmt::fmt)
     target_include_directories(weir_${name} PRIVATE .)
-    target_link_options(weir_${name} PRIVATE
-        "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/backend.map" "LINKER:--no-undefined")
-    set_target_properties(weir_${name} PROPERTIES
-        PREFIX "" OUTPUT_NAME ${name} CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+    target_link_options(weir_${name} PRIVATE "LINKER:--no-undefined")
+    set_target_properties(weir_${name} PROPERTIES OUTPUT_NAME ${name} INSTALL_RPATH "$ORIGIN/../.."
         LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/weir/backends")
+    install(TARGETS weir_${name} LIBRARY DESTINATION lib/weir/backends)
 endfunction()
 
 # Compiles text files into `target`, joined in order, as `extern const std::string_view symbol`.

@@ -12,3 +12,20 @@ target_link_libraries(weir
 set_target_properties(weir PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 set_source_files_properties(base/version.cpp PROPERTIES
     COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
+
+# The targets that find_package(weir) gives, under the same names here.
+add_library(weir_handler_api INTERFACE)
+target_include_directories(weir_handler_api
+    INTERFACE "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+# A handler in C alone has no C++ compiler to ask for a standard.
+target_compile_features(weir_handler_api INTERFACE "$<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>")
+
+add_library(weir_backend_api INTERFACE)
+target_link_libraries(weir_backend_api INTERFACE weir)
+
+set_target_properties(weir PROPERTIES EXPORT_NAME client)
+set_target_properties(weir_handler_api PROPERTIES EXPORT_NAME handler)
+set_target_properties(weir_backend_api PROPERTIES EXPORT_NAME backend)
+add_library(weir::client ALIAS weir)
+add_library(weir::handler ALIAS weir_handler_api)
+add_library(weir::backend ALIAS weir_backend_api)

@@ -31,4 +31,13 @@ const Code& handler_not_created = declare_code({
            "backoff, and charges no message.",
 });
 
+const Code& undeclared_code = declare_code({
+    .id = "SQL0263",
+    .level = Level::warn,
+    .message = "a handler logged a code that it doesn't declare",
+    .fields = {"handler", "logged_code"},
+    .meaning = "A handler's event has no declaration, so its message and fields are unknown.",
+    .fix = "Add the code to those that the handler declares, or correct its spelling.",
+});
+
 }  // namespace weir::codes

@@ -8,5 +8,6 @@ namespace weir::codes {
 extern const Code& no_such_plugin;
 extern const Code& plugin_refused;
 extern const Code& handler_not_created;
+extern const Code& undeclared_code;
 
 }  // namespace weir::codes

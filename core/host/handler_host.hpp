@@ -110,7 +110,10 @@ class HandlerFactory {
 [[nodiscard]] HandlerInfo describe_handler(const std::string& name_or_path,
                                            const std::vector<std::string>& dirs);
 
-// The same, ready to run with the consumer's settings and isolation.
+// Lets a handler judge its checked settings. Throws codes::invalid_config with its reason.
+void check_handler(const HandlerInfo& handler, const Object& settings);
+
+// A handler, found in the same way, ready to run with the consumer's settings and isolation.
 [[nodiscard]] std::shared_ptr<const HandlerFactory> load_handler(
     const ConsumerConfig& consumer, const std::vector<std::string>& dirs);
 

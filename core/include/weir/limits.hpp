@@ -42,6 +42,10 @@ inline constexpr std::size_t abandoned_calls_max = 64;  // of one consumer, befo
 inline constexpr std::chrono::minutes schedule_lateness_max{1};
 inline constexpr std::size_t catch_up_messages_max = 1000;
 inline constexpr std::size_t skipped_counted_max = 10'000;
+inline constexpr std::size_t call_messages_max = 100'000;
+inline constexpr std::chrono::seconds worker_start_wait_max{60};  // to load a .so, and to create
+inline constexpr std::chrono::seconds worker_exit_wait_max{5};    // for destroy to return
+inline constexpr std::chrono::seconds lease_release_wait_max{1};  // when an instance ends
 
 // Logging.
 inline constexpr std::size_t preceding_records_max = 64;

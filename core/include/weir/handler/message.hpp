@@ -1,0 +1,171 @@
+// Messages and their results. Part of weir/handler.hpp.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+#include <weir/handler/types.hpp>
+
+namespace weir::handler {
+
+struct Result {
+    std::uint32_t outcome = WEIR_OK;
+    std::string error{};
+    Duration delay{};
+};
+
+inline Result ok() { return {}; }
+
+// Runs the message again after the backoff, while retries are left.
+inline Result retry(std::string error) { return {WEIR_RETRY, std::move(error)}; }
+
+// Makes the message a dead letter at once.
+inline Result terminal(std::string error) { return {WEIR_TERMINAL, std::move(error)}; }
+
+// Runs the message again after `wait`, with no retry spent.
+inline Result delay(Duration wait, std::string reason = {}) {
+    return {WEIR_DELAY, std::move(reason), wait};
+}
+
+// The fields of a message to emit.
+struct Fields {
+    std::string_view key{};
+    std::string_view routing_key{};
+    std::string_view idempotency_key{};
+    bool compact = false;
+    std::int64_t rank = 0;
+    std::int32_t schema_version = 1;
+    Pairs headers{};
+    std::optional<Time> deliver_at{};
+    Duration delay{};
+    std::string_view options{};  // a JSON object, such as {"timeout":"5s"}
+};
+
+// A view of a message. Any thread may use it, and what it returns, until `handle` returns.
+class Message {
+  public:
+    Message(const weir_call& call, std::size_t index)
+        : call_(&call), raw_(call.messages[index]), index_(index) {}
+
+    [[nodiscard]] std::int64_t id() const { return raw_->id; }
+    [[nodiscard]] std::int32_t attempt() const { return raw_->attempt; }
+    [[nodiscard]] std::string_view payload() const { return detail::view(raw_->payload); }
+    [[nodiscard]] std::string_view key() const { return detail::view(raw_->key); }
+    [[nodiscard]] std::string_view routing_key() const { return detail::view(raw_->routing_key); }
+    [[nodiscard]] std::string_view idempotency_key() const {
+        return detail::view(raw_->idempotency_key);
+    }
+    [[nodiscard]] std::int32_t schema_version() const { return raw_->schema_version; }
+    [[nodiscard]] bool compact() const { return raw_->compact; }
+    [[nodiscard]] std::int64_t rank() const { return raw_->rank; }
+    [[nodiscard]] Duration timeout() const { return Duration(raw_->timeout); }
+    [[nodiscard]] Time produced_at() const { return Time(Duration(raw_->produced_at)); }
+    [[nodiscard]] std::optional<Time> deliver_at() const { return detail::time(raw_->deliver_at); }
+    [[nodiscard]] std::optional<Time> scheduled_at() const {
+        return detail::time(raw_->scheduled_at);
+    }
+
+    [[nodiscard]] Pairs headers() const {
+        Pairs all;
+        for (std::size_t i = 0; i < raw_->header_count; ++i) {
+            all.emplace_back(detail::view(raw_->headers[i]->name),
+                             detail::view(raw_->headers[i]->value));
+        }
+        return all;
+    }
+
+    [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const {
+        for (std::size_t i = 0; i < raw_->header_count; ++i) {
+            if (detail::view(raw_->headers[i]->name) == name) {
+                return detail::view(raw_->headers[i]->value);
+            }
+        }
+        return std::nullopt;
+    }
+
+    // Produces to `stream` if and when this message succeeds, in the same transaction.
+    void emit(std::string_view stream, std::string_view payload, const Fields& fields = {}) const {
+        using detail::text;
+        std::vector<weir_header> headers;
+        headers.reserve(fields.headers.size());
+        for (const auto& [name, value] : fields.headers) {
+            headers.push_back({sizeof(weir_header), text(name), text(value)});
+        }
+        const auto list = detail::addresses(headers);
+        const weir_outgoing outgoing{
+            .size = sizeof(weir_outgoing),
+            .schema_version = fields.schema_version,
+            .stream = text(stream),
+            .payload = text(payload),
+            .key = text(fields.key),
+            .routing_key = text(fields.routing_key),
+            .idempotency_key = text(fields.idempotency_key),
+            .headers = list.data(),
+            .header_count = list.size(),
+            .deliver_at = fields.deliver_at.value_or(Time()).time_since_epoch().count(),
+            .delay = fields.delay.count(),
+            .rank = fields.rank,
+            .compact = fields.compact,
+            .options = text(fields.options)};
+        detail::check(call_->host->emit->message(call_, index_, &outgoing));
+    }
+
+    // Restarts the timeout, as far as the lease allows.
+    void heartbeat() const { call_->host->heartbeat->beat(call_); }
+
+    // True once `handle` should return. Long work polls this.
+    [[nodiscard]] bool stop_requested() const { return call_->host->stop->requested(call_); }
+
+    // The message's place in its batch.
+    [[nodiscard]] std::size_t index() const { return index_; }
+
+  private:
+    const weir_call* call_;
+    const weir_message* raw_;
+    std::size_t index_;
+};
+
+// The messages of one call, in the batch form.
+class Batch {
+  public:
+    explicit Batch(const weir_call& call) : call_(&call) {}
+
+    [[nodiscard]] std::size_t size() const { return call_->message_count; }
+    [[nodiscard]] Message operator[](std::size_t index) const { return {*call_, index}; }
+
+    class Iterator {
+      public:
+        Iterator(const weir_call& call, std::size_t index) : call_(&call), index_(index) {}
+        Message operator*() const { return {*call_, index_}; }
+        Iterator& operator++() {
+            ++index_;
+            return *this;
+        }
+        bool operator==(const Iterator&) const = default;
+
+      private:
+        const weir_call* call_;
+        std::size_t index_;
+    };
+    [[nodiscard]] Iterator begin() const { return {*call_, 0}; }
+    [[nodiscard]] Iterator end() const { return {*call_, size()}; }
+
+    // Returns whether another message may be started. If not, settle those that are finished, and
+    // return. A message that is left unsettled runs again. Any thread.
+    bool settle(const Message& message, const Result& result = ok()) {
+        const weir_result raw{sizeof(weir_result), result.outcome, detail::text(result.error),
+                              result.delay.count()};
+        std::size_t expected = message.index();
+        settled_.compare_exchange_strong(expected, expected + 1, std::memory_order_relaxed);
+        return call_->settle(call_, message.index(), &raw);
+    }
+
+    // How many messages have been settled in order, from the first.
+    [[nodiscard]] std::size_t settled() const { return settled_.load(std::memory_order_relaxed); }
+
+  private:
+    const weir_call* call_;
+    std::atomic<std::size_t> settled_ = 0;
+};
+
+}  // namespace weir::handler
