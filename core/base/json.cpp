@@ -13,6 +13,8 @@
 #include <weir/text.hpp>
 #include <weir/value.hpp>
 
+#include "base/json_prefix.hpp"
+
 namespace weir {
 namespace {
 
@@ -137,18 +139,26 @@ Value parse_json(std::string_view text) {
     return from_boost(value);
 }
 
-std::optional<JsonFault> find_json_fault(std::string_view text) {
+JsonPrefix scan_json_prefix(std::string_view text) {
     json::basic_parser<KeepNothing> parser(strict_options());
     json::error_code status;
     const std::size_t used = parser.write_some(false, text.data(), text.size(), status);
     if (status == json::error::too_deep) {
-        return JsonFault{used, fmt::format("nested deeper than {}", limits::payload_depth_max)};
+        return {used, fmt::format("nested deeper than {}", limits::payload_depth_max)};
     }
     if (status) {
-        return JsonFault{used, status.message()};
+        return {used, status.message(), status == json::error::incomplete};
     }
-    if (used < text.size()) {
-        return JsonFault{used, "more text follows the value"};
+    return {used};
+}
+
+std::optional<JsonFault> find_json_fault(std::string_view text) {
+    JsonPrefix prefix = scan_json_prefix(text);
+    if (!prefix.fault.empty()) {
+        return JsonFault{prefix.size, std::move(prefix.fault)};
+    }
+    if (prefix.size < text.size()) {
+        return JsonFault{prefix.size, "more text follows the value"};
     }
     return std::nullopt;
 }

@@ -47,6 +47,16 @@ inline constexpr std::chrono::seconds worker_start_wait_max{60};  // to load a .
 inline constexpr std::chrono::seconds worker_exit_wait_max{5};    // for destroy to return
 inline constexpr std::chrono::seconds lease_release_wait_max{1};  // when an instance ends
 
+// The config file, and a file that it names.
+inline constexpr std::size_t config_bytes_max = 16 * mib;
+
+// One batch of `produce --file`.
+inline constexpr std::size_t import_batch_messages_max = 10'000;
+inline constexpr std::size_t import_batch_bytes_max = 8 * mib;
+
+// What a command that lists messages holds at once.
+inline constexpr std::size_t listing_page_rows = 200;
+
 // Logging.
 inline constexpr std::size_t preceding_records_max = 64;
 

@@ -1,0 +1,195 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <weir/text.hpp>
+
+#include "config/sections.hpp"
+#include "host/handler_host.hpp"
+
+namespace weir::config {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The options that can be clamped, which is all but `concurrency`.
+Keys bound_keys(MessageOptions& options) {
+    return {
+        key(options.timeout,
+            {.name = "timeout", .help = "For one run of the handler.", .min = Duration(1ms)}),
+        key(options.max_retries, {.name = "max_retries",
+                                  .help = "Further runs after the first failure.",
+                                  .min = 0,
+                                  .max = limits::retries_max}),
+        key(options.base_delay,
+            {.name = "base_delay", .help = "The wait after the first failure."}),
+        key(options.exponent, {.name = "exponent",
+                               .help = "Each wait is this many times the last, give or take 10%.",
+                               .min = 1.0,
+                               .max = limits::exponent_max}),
+        key(options.max_delay, {.name = "max_delay", .help = "The longest wait."}),
+    };
+}
+
+Keys group_keys(ConsumerConfig& consumer) {
+    GroupConfig& stored = consumer.group.config;
+    return {
+        name_key(consumer.stream, "stream", {.name = "stream", .help = "The stream to consume."}),
+        name_key(consumer.group.name, "group",
+                 {.name = "group", .help = "Runners that name one group share its messages."}),
+        key(consumer.group.start,
+            {.name = "start", .help = "Where the group starts, when it is created."}),
+        key(stored.filter.bindings,
+            {.name = "bindings",
+             .help = "The routing keys to receive; all, if there are none. `*` matches any run of "
+                     "characters."}),
+        key(stored.filter.schema_versions,
+            {.name = "schema_versions",
+             .help = "The schema versions to receive; all, if there are none.",
+             .min = 1}),
+        key(stored.max_range_reclaims,
+            {.name = "max_range_reclaims",
+             .help = "How often a range's lease may expire before the range is quarantined.",
+             .min = 1}),
+        table_key(option_keys(stored.message),
+                  {.name = "message", .help = "Message options, for messages that set none."}),
+        table_key(bound_keys(stored.message_min),
+                  {.name = "message_min", .help = "Lower options are raised to these."}),
+        table_key(bound_keys(stored.message_max),
+                  {.name = "message_max",
+                   .help = "Higher options are lowered to these. The timeout's maximum is the "
+                           "group's own timeout, unless it is set here."}),
+        revision_key(consumer.group.revision),
+    };
+}
+
+Keys runner_keys(ConsumerConfig& consumer) {
+    ConsumerTuning& tuning = consumer.tuning;
+    return {
+        key(consumer.handler,
+            {.name = "handler",
+             .help = "A handler's name, or the path of a .so. `runner plugin list` has the names.",
+             .required = true}),
+        {.setting = {.name = "settings",
+                     .help = "The handler's own. `runner plugin describe NAME` lists them."},
+         .takes = "a table"},
+        key(tuning.isolation,
+            {.name = "isolation",
+             .help = "With `process`, a handler that crashes or hangs costs only its message."}),
+        key(tuning.parallelism, {.name = "parallelism",
+                                 .help = "Handler calls at once, retries included.",
+                                 .min = 1,
+                                 .max = limits::parallelism_max}),
+        key(tuning.batch_limit, {.name = "batch_limit",
+                                 .help = "The most messages in a range.",
+                                 .min = 1,
+                                 .max = limits::range_messages_max}),
+        key(tuning.poll_interval,
+            {.name = "poll_interval",
+             .help = "How often to look for messages when no produce has woken the consumer.",
+             .min = Duration(1ms)}),
+        key(tuning.queue_margin,
+            {.name = "queue_margin",
+             .help = "The part of a lease in which a message may wait for a worker.",
+             .min = Duration(1ms)}),
+        key(tuning.timeout_grace,
+            {.name = "timeout_grace",
+             .help = "How long a handler may go on after its timeout before it is abandoned."}),
+        key(tuning.record_margin,
+            {.name = "record_margin", .help = "The part of a lease kept for recording results."}),
+        key(tuning.renew_leases,
+            {.name = "renew_leases", .help = "Renew leases every third of `queue_margin`."}),
+        key(tuning.slow_dispatch_threshold,
+            {.name = "slow_dispatch_threshold",
+             .help = "A run that takes longer logs SQL0039. Zero is off."}),
+        key(tuning.config_refresh_interval, {.name = "config_refresh_interval",
+                                             .help = "How often the stored keys are read again.",
+                                             .min = Duration(1ms)}),
+        key(tuning.shutdown_timeout,
+            {.name = "shutdown_timeout",
+             .help = "How long a stop waits for running handlers. If unset, the longest timeout, "
+                     "plus `timeout_grace` and `record_margin`."}),
+    };
+}
+
+void check_bounds(const Document& document, const Node& table, const GroupConfig& group) {
+    const auto check = [&](std::string_view option, const auto& min, const auto& max) {
+        if (min && max && *min > *max) {
+            const Node& node = *table.find("message_min")->find(option);
+            throw document.fault(node,
+                                 fmt::format("{} is {}, which is above the maximum of {}", node.key,
+                                             to_text(*min), to_text(*max)),
+                                 fmt::format("Lower it, or raise {} in message_max.", option));
+        }
+    };
+    const MessageOptions& min = group.message_min;
+    const MessageOptions& max = group.message_max;
+    check("timeout", min.timeout, std::optional(longest_timeout(group)));
+    check("max_retries", min.max_retries, max.max_retries);
+    check("base_delay", min.base_delay, max.base_delay);
+    check("exponent", min.exponent, max.exponent);
+    check("max_delay", min.max_delay, max.max_delay);
+}
+
+void read_handler(const Document& document, const Node& table, Config& config) {
+    ConsumerConfig& consumer = config.consumers.back();
+    host::HandlerInfo info;
+    read_key(document, table,
+             {{.name = "handler"}, [&](const Value& value) {
+                  consumer.handler = plugin_location(document, value.get<std::string>());
+                  info = host::describe_handler(consumer.handler, config.plugin_dirs);
+              }});
+    const Node none{.name = "settings", .key = "consumer.settings", .line = table.line};
+    const Node* settings = table.find("settings");
+    consumer.settings =
+        read_settings(document, settings != nullptr ? *settings : none, info.settings);
+}
+
+}  // namespace
+
+Duration longest_timeout(const GroupConfig& group) {
+    return group.message_max.timeout.value_or(
+        group.message.timeout.value_or(*default_options.timeout));
+}
+
+Keys option_keys(MessageOptions& options) {
+    Keys keys = bound_keys(options);
+    keys.push_back(key(options.concurrency,
+                       {.name = "concurrency",
+                        .help = "How messages of one key run. It is never clamped, so only "
+                                "`message` takes it."}));
+    return keys;
+}
+
+Keys consumer_keys(ConsumerConfig& consumer) {
+    Keys keys = group_keys(consumer);
+    std::ranges::move(runner_keys(consumer), std::back_inserter(keys));
+    return keys;
+}
+
+void read_consumer(const Document& document, const Node& table, Keys keys, Config& config,
+                   ConfigScope scope) {
+    ConsumerConfig& consumer = config.consumers.back();
+    if (scope != ConfigScope::everything) {
+        for (std::size_t i = group_keys(consumer).size(); i < keys.size(); ++i) {
+            keys[i].store = nullptr;
+        }
+    }
+    read_table(document, table, keys);
+    check_bounds(document, table, consumer.group.config);
+    const auto is_same_group = [&](const ConsumerConfig& other) {
+        return other.stream == consumer.stream && other.group.name == consumer.group.name;
+    };
+    if (std::ranges::count_if(config.consumers, is_same_group) > 1) {
+        throw document.fault(*table.find("group"),
+                             fmt::format("the group {} of the stream {} is declared twice",
+                                         quote(consumer.group.name), quote(consumer.stream)),
+                             "Give each consumer its own group. For more workers in one group, "
+                             "raise its parallelism.");
+    }
+    if (scope == ConfigScope::everything) {
+        read_handler(document, table, config);
+    }
+}
+
+}  // namespace weir::config

@@ -1,0 +1,186 @@
+#include "config/document.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <sstream>
+#include <system_error>
+
+#include <fmt/core.h>
+#include <toml++/toml.h>
+
+#include <weir/codes.hpp>
+#include <weir/limits.hpp>
+#include <weir/text.hpp>
+
+#include "config/text_decoder.hpp"
+
+namespace weir::config {
+namespace {
+
+Value to_scalar(const toml::node& source) {
+    return source.visit([]<typename T>(const T& value) -> Value {
+        if constexpr (toml::is_date<T> || toml::is_time<T> || toml::is_date_time<T>) {
+            return (std::ostringstream() << value.get()).str();
+        } else if constexpr (toml::is_value<T>) {
+            return value.get();
+        } else {
+            return {};
+        }
+    });
+}
+
+Node to_node(const toml::node& source, std::string name, std::string key) {
+    Node node{.name = std::move(name), .key = std::move(key)};
+    node.line = std::max<std::int64_t>(source.source().begin.line, 1);
+    if (const toml::table* table = source.as_table()) {
+        std::vector<std::pair<const toml::key*, const toml::node*>> members;
+        for (const auto& [child, value] : *table) {
+            members.emplace_back(&child, &value);
+        }
+        std::ranges::sort(members, [](const auto& a, const auto& b) {
+            return a.first->source().begin < b.first->source().begin;
+        });
+        for (const auto& [child, value] : members) {
+            const std::string word(child->str());
+            node.children.push_back(
+                to_node(*value, word, (node.key.empty() ? "" : node.key + '.') + word));
+        }
+    } else if (const toml::array* array = source.as_array()) {
+        node.kind = Node::Kind::list;
+        for (const toml::node& element : *array) {
+            node.children.push_back(to_node(element, node.name, node.key));
+        }
+    } else {
+        node.kind = Node::Kind::scalar;
+        node.scalar = to_scalar(source);
+    }
+    return node;
+}
+
+// The parser quotes the text that it stopped at, which may be a password that lacks its quotes.
+std::string without_excerpts(std::string_view description) {
+    description = description.substr(0, description.find(", saw "));
+    const std::size_t first = description.find('\'');
+    if (first == std::string_view::npos || description.find("expected") < first ||
+        description.find("cannot redefine") < first) {
+        return std::string(description);
+    }
+    return fmt::format("{}'...'{}", description.substr(0, first),
+                       description.substr(description.rfind('\'') + 1));
+}
+
+std::string syntax_fix(std::string_view description, std::string_view line) {
+    const auto has = [](std::string_view text, std::string_view part) {
+        return text.find(part) != std::string_view::npos;
+    };
+    if (has(description, "redefine")) {
+        return "Keep one of the two. Each stream, consumer and schedule starts with double "
+               "brackets, as in [[stream]].";
+    }
+    if (has(description, "utf-8")) {
+        return "Save the file as UTF-8.";
+    }
+    if (has(description, "escape")) {
+        return "Double each backslash, or put the text in 'single quotes'.";
+    }
+    if (has(line, "\u201C") || has(line, "\u201D") || has(line, "\u2018") || has(line, "\u2019")) {
+        return "Replace the curly quotes with straight ones.";
+    }
+    return "Write each setting as key = value, with text and durations in \"quotes\".";
+}
+
+std::string_view line_of(std::string_view text, std::size_t number) {
+    for (; number > 1 && text.find('\n') != std::string_view::npos; --number) {
+        text.remove_prefix(text.find('\n') + 1);
+    }
+    return text.substr(0, text.find('\n'));
+}
+
+// The key that a broken line begins with, if it begins with a plain one.
+std::string key_of(std::string_view line) {
+    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+    const std::size_t end = line.find_first_not_of("abcdefghijklmnopqrstuvwxyz_.");
+    const bool assigns = end != std::string_view::npos && line.substr(end).starts_with(" = ");
+    return assigns ? std::string(line.substr(0, end)) : "";
+}
+
+}  // namespace
+
+const Node* Node::find(std::string_view child) const {
+    const auto found = std::ranges::find(children, child, &Node::name);
+    return kind != Kind::table || found == children.end() ? nullptr : &*found;
+}
+
+std::string read_text_file(const std::string& path) {
+    const auto close = [](std::FILE* open) { std::fclose(open); };
+    const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"));
+    std::string text;
+    TextDecoder decoder;
+    std::array<char, 16 * limits::kib> piece{};
+    while (file && std::ferror(file.get()) == 0 && std::feof(file.get()) == 0) {
+        decoder.decode({piece.data(), std::fread(piece.data(), 1, piece.size(), file.get())}, text);
+        if (text.size() > limits::config_bytes_max) {
+            throw std::system_error(std::make_error_code(std::errc::file_too_large));
+        }
+    }
+    if (!file || std::ferror(file.get()) != 0) {
+        throw std::system_error(errno, std::generic_category());
+    }
+    decoder.finish(text);
+    return text;
+}
+
+Document::Document(std::string file) : file_(std::move(file)) {
+    std::string text;
+    try {
+        text = read_text_file(file_);
+        absolute_file_ = std::filesystem::absolute(file_).string();
+    } catch (const std::system_error& failure) {
+        throw Error(codes::invalid_config,
+                    fmt::format("can't read the config file {}: {}", quote(file_),
+                                failure.code().message()),
+                    {{"file", file_}})
+            .with_fix("Name a readable TOML file, with --config FILE or with WEIR_CONFIG.");
+    }
+    if (text.find('\n') == std::string::npos) {
+        std::ranges::replace(text, '\r', '\n');
+    }
+    try {
+        root_ = to_node(toml::parse(text), "", "");
+    } catch (const toml::parse_error& failure) {
+        const auto [line, column] = failure.source().begin;
+        const std::string_view source = line_of(text, line);
+        throw fault({.key = key_of(source), .line = line},
+                    fmt::format("not valid TOML at column {}: {}", column,
+                                without_excerpts(failure.description())),
+                    syntax_fix(failure.description(), source));
+    }
+}
+
+std::string Document::resolve(const std::string& path) const {
+    namespace fs = std::filesystem;
+    const fs::path joined = fs::path(absolute_file_).parent_path() / path;
+    // Not lexically_normal: behind a symbolic link, ".." is not the folder written before it.
+    fs::path resolved;
+    for (const fs::path& part : joined) {
+        if (part != ".") {
+            resolved /= part;
+        }
+    }
+    return resolved.string();
+}
+
+Error Document::fault(const Node& node, std::string_view problem, std::string fix) const {
+    Object values{{"file", file_}, {"line", node.line}};
+    if (!node.key.empty()) {
+        values.push_back({"key", node.key});
+    }
+    return Error(codes::invalid_config, fmt::format("{}:{}: {}", file_, node.line, problem),
+                 std::move(values))
+        .with_fix(std::move(fix));
+}
+
+}  // namespace weir::config

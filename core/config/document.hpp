@@ -1,0 +1,51 @@
+// A config file as a tree that remembers its lines.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <weir/error.hpp>
+#include <weir/value.hpp>
+
+namespace weir::config {
+
+struct Node {
+    enum class Kind : std::uint8_t { scalar, list, table };
+
+    Kind kind = Kind::table;
+    std::string name{};  // its key in its table
+    std::string key{};   // the keys that lead to it, such as consumer.message.timeout
+    std::int64_t line = 1;
+    Value scalar{};
+    std::vector<Node> children{};  // in the order of the file
+
+    // Null if there is no such key.
+    [[nodiscard]] const Node* find(std::string_view child) const;
+};
+
+class Document {
+  public:
+    // Throws codes::invalid_config if the file can't be read, or isn't TOML.
+    explicit Document(std::string file);
+
+    [[nodiscard]] const Node& root() const { return root_; }
+    [[nodiscard]] const std::string& absolute_file() const { return absolute_file_; }
+
+    // `path`, starting from the file's folder.
+    [[nodiscard]] std::string resolve(const std::string& path) const;
+
+    // A codes::invalid_config that points at `node`.
+    [[nodiscard]] Error fault(const Node& node, std::string_view problem, std::string fix) const;
+
+  private:
+    std::string file_;  // as the user gave it
+    std::string absolute_file_;
+    Node root_;
+};
+
+// A small text file, in UTF-8. Throws std::system_error.
+[[nodiscard]] std::string read_text_file(const std::string& path);
+
+}  // namespace weir::config
