@@ -1,5 +1,6 @@
 #include <weir/runtime.hpp>
 
+#include "alerts/watcher.hpp"
 #include "base/retry.hpp"
 #include "client/session.hpp"
 #include "lease/presence.hpp"
@@ -43,6 +44,11 @@ struct Services {
         if (mode == RunMode::serve) {
             threads.emplace_back([this](const std::stop_token& stop) {
                 run_schedules(stop, session, own_logger());
+            });
+            threads.emplace_back([this, client, config](const std::stop_token& stop) {
+                run_alerts(
+                    stop, client, config.alerts, config.upkeep.interval,
+                    [this] { return presence.leads(); }, own_logger());
             });
         }
     }
@@ -120,7 +126,9 @@ class Runtime::State {
         logger.configure(config.log);
         for (const auto& [section, changed] :
              {std::pair("database", config.database != config_.database),
-              std::pair("upkeep", config.upkeep != config_.upkeep)}) {
+              std::pair("upkeep", config.upkeep != config_.upkeep),
+              std::pair("alerts", config.alerts != config_.alerts),
+              std::pair("http", config.http != config_.http)}) {
             if (changed) {
                 logger.new_instance().event(restart_needed, {section});
             }

@@ -55,12 +55,37 @@ struct UpkeepConfig {
     bool operator==(const UpkeepConfig&) const = default;
 };
 
+// When each alert starts. A zero turns its alert off.
+struct AlertsConfig {
+    Duration backlog_age = std::chrono::minutes(5);
+    std::int64_t dead_letters = 1;
+    Duration dead_letter_window = std::chrono::hours(1);
+    Duration no_runner_for = std::chrono::minutes(2);
+    Duration schedule_lateness = std::chrono::minutes(1);
+    Duration outbox_age = std::chrono::minutes(1);
+    std::int64_t partitions = 300;
+    bool operator==(const AlertsConfig&) const = default;
+};
+
+struct HttpConfig {
+    std::string listen = "127.0.0.1:9464";
+    std::string token{};       // reads and writes
+    std::string read_token{};  // only reads
+    std::int64_t max_body_bytes = 8 * limits::mib;
+    Duration request_timeout = std::chrono::seconds(10);
+    bool operator==(const HttpConfig&) const = default;
+
+    [[nodiscard]] bool has_token() const { return !token.empty() || !read_token.empty(); }
+};
+
 struct Config {
     std::string file{};  // absolute; empty for a config made in code
     DatabaseConfig database{};
     std::vector<std::string> plugin_dirs{};  // absolute
     LogConfig log{};
     UpkeepConfig upkeep{};
+    AlertsConfig alerts{};
+    std::optional<HttpConfig> http{};
     std::vector<StreamSpec> streams{};
     std::vector<ConsumerConfig> consumers{};
     std::vector<ScheduleSpec> schedules{};

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+#include <stop_token>
+
+#include <weir/client.hpp>
+
+namespace weir {
+
+// Once each interval, while `leads`, starts and resolves alerts. Writes nothing unless one does.
+// Logs its own trouble and never throws.
+void run_alerts(const std::stop_token& stop, const Client& client, const AlertsConfig& config,
+                Duration interval, const std::function<bool()>& leads, const Logger& logger);
+
+}  // namespace weir
