@@ -24,3 +24,8 @@ bundle(discard)
 bundle(forward)
 bundle(print weir_lines)
 bundle(probe weir_lines Boost::json)
+bundle(exec weir_lines Boost::json)
+
+find_package(CURL 7.84 REQUIRED)
+find_package(OpenSSL REQUIRED)
+bundle(webhook weir_lines CURL::libcurl OpenSSL::Crypto)

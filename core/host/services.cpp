@@ -14,15 +14,6 @@
 namespace weir::host {
 namespace {
 
-void check_ttl(Duration ttl) {
-    if (ttl <= Duration::zero() || ttl > limits::duration_max) {
-        throw Error(codes::invalid_argument,
-                    fmt::format("a lease's ttl must be above zero and at most {}",
-                                format_duration(limits::duration_max)))
-            .with_fix("Give the lease a ttl in that range. In the C ABI it is in microseconds.");
-    }
-}
-
 class SiteServices final : public LoggingServices {
   public:
     SiteServices(const HandlerSite& site, const HandlerInfo& handler)
@@ -40,7 +31,7 @@ class SiteServices final : public LoggingServices {
 
     std::int64_t take_lease(const std::string& name, Duration ttl) override {
         check_name("lease", name);
-        check_ttl(ttl);
+        check_lease_ttl(ttl);
         const std::scoped_lock lock(mutex_);
         std::erase_if(leases_, [&](const auto& entry) {
             return entry.first != name && !entry.second.held();
@@ -52,7 +43,7 @@ class SiteServices final : public LoggingServices {
     }
 
     bool renew_lease(const std::string& name, Duration ttl) override {
-        check_ttl(ttl);
+        check_lease_ttl(ttl);
         const std::scoped_lock lock(mutex_);
         const auto found = leases_.find(name);
         return found != leases_.end() && found->second.renew({}, ttl);
@@ -92,6 +83,15 @@ class SiteServices final : public LoggingServices {
 };
 
 }  // namespace
+
+void check_lease_ttl(Duration ttl) {
+    if (ttl <= Duration::zero() || ttl > limits::duration_max) {
+        throw Error(codes::invalid_argument,
+                    fmt::format("a lease's ttl must be above zero and at most {}",
+                                format_duration(limits::duration_max)))
+            .with_fix("Give the lease a ttl in that range. In the C ABI it is in microseconds.");
+    }
+}
 
 LoggingServices::LoggingServices(Logger logger, const HandlerInfo& handler)
     : logger_(std::move(logger)), handler_(handler.name), codes_(handler.codes) {}

@@ -39,6 +39,9 @@ class Services {
         const std::string& name, std::int64_t limit) = 0;
 };
 
+// Throws codes::invalid_argument for a ttl that no lease can have.
+void check_lease_ttl(Duration ttl);
+
 // The log service, for those who provide the rest.
 class LoggingServices : public Services {
   public:

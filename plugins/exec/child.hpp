@@ -1,0 +1,71 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "lines/file.hpp"
+
+namespace weir::exec {
+
+struct Program {
+    std::vector<std::string> command;
+    std::vector<std::string> environment;  // NAME=value
+    std::string folder;
+};
+
+// A program with pipes for its stdin and stdout, in a session of its own. It is killed when the
+// thread that started it ends, and with all that it has started when this is destroyed.
+class Child {
+  public:
+    explicit Child(const Program& program);
+    ~Child();
+    Child(const Child&) = delete;
+    Child& operator=(const Child&) = delete;
+
+    // Queues bytes for its stdin.
+    void send(std::string bytes);
+
+    // Writes and reads for at most `wait`, and returns its next line if there is one by then.
+    // Throws Fault for a line that is too long.
+    [[nodiscard]] std::optional<std::string> next_line(std::chrono::milliseconds wait);
+
+    // Whether it has written the start of a line.
+    [[nodiscard]] bool mid_line() const { return !received_.empty(); }
+
+    // Whether it has read any of what was last sent, and whether all of that has been written.
+    [[nodiscard]] bool began_reading() const;
+    [[nodiscard]] bool all_sent() const { return sent_ == sending_.size(); }
+
+    // True once no more lines will come.
+    [[nodiscard]] bool silent() const { return silent_; }
+
+    // Closes its stdin, and gives it a while to exit. Says how it ended: "exited with status 1".
+    std::string finish(std::chrono::milliseconds wait);
+
+  private:
+    [[nodiscard]] std::optional<std::string> take_line();
+    [[nodiscard]] std::optional<std::string> ending() const;
+
+    pid_t pid_ = 0;
+    lines::File input_;
+    lines::File input_reader_;  // held open, so that writing never raises SIGPIPE
+    lines::File output_;
+    std::string sending_;
+    std::size_t sent_ = 0;
+    std::string received_;
+    std::size_t searched_ = 0;
+    bool silent_ = false;
+};
+
+// The child has broken the protocol. The text completes "the program ...".
+class Fault : public std::runtime_error {
+  public:
+    using std::runtime_error::runtime_error;
+};
+
+}  // namespace weir::exec

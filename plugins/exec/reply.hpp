@@ -1,0 +1,38 @@
+// The lines that a program writes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include <weir/handler.hpp>
+
+namespace weir::exec {
+
+struct Blank {};
+struct Heartbeat {};
+
+struct Emit {
+    std::string stream;
+    std::string payload;  // byte for byte as it stood in the line
+    std::string fields;   // the other members, as a JSON object
+};
+
+struct Log {
+    std::string level;
+    std::string message;
+};
+
+struct Answer {
+    handler::Result result;
+    std::optional<std::int64_t> message_id;
+};
+
+using Reply = std::variant<Blank, Heartbeat, Emit, Log, Answer>;
+
+// Throws Fault.
+[[nodiscard]] Reply read_reply(std::string_view line);
+
+}  // namespace weir::exec

@@ -1,0 +1,143 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include <weir/handler.hpp>
+
+#include "headers.hpp"
+#include "http.hpp"
+#include "lines/file.hpp"
+#include "signer.hpp"
+
+namespace {
+
+using namespace weir::handler;
+using namespace weir::webhook;
+using namespace std::chrono_literals;
+
+Signer signer_of(const Settings& settings) {
+    Signer signer;
+    for (const char* name : {"secret", "previous_secret"}) {
+        if (settings.has(name)) {
+            signer.add_key(name, settings.text(name));
+        }
+    }
+    return signer;
+}
+
+std::vector<std::int64_t> retry_statuses_of(const Settings& settings) {
+    if (settings.has("retry_statuses")) {
+        return settings.integer_list("retry_statuses");
+    }
+    std::vector<std::int64_t> statuses{401, 403, 408, 429};
+    for (std::int64_t status = 500; status < 600; ++status) {
+        statuses.push_back(status);
+    }
+    return statuses;
+}
+
+Endpoint endpoint_of(const Settings& settings) {
+    Endpoint endpoint{settings.text("url"), settings.text("ca_file"),
+                      settings.duration("connect_timeout")};
+    if (!endpoint.ca_file.empty() && ::access(endpoint.ca_file.c_str(), R_OK) != 0) {
+        weir::lines::throw_errno("read " + endpoint.ca_file);
+    }
+    return endpoint;
+}
+
+class Webhook {
+  public:
+    static About about() {
+        return {
+            .name = "webhook",
+            .version = WEIR_VERSION,
+            .summary = "POSTs each payload to a URL, signed as Standard Webhooks says",
+            .settings = {
+                {.name = "url",
+                 .help = "Where to POST. Redirects are not followed.",
+                 .required = true,
+                 .secret = true},
+                {.name = "secret",
+                 .help = "The signing key: whsec_ and then base64. Without it, nothing is signed.",
+                 .secret = true},
+                {.name = "previous_secret",
+                 .help = "A second key to sign with, while receivers move to the new one.",
+                 .secret = true},
+                {.name = "headers",
+                 .type = Type::table,
+                 .help = "More headers for every request, such as Authorization.",
+                 .secret = true},
+                {.name = "retry_statuses",
+                 .type = Type::integer_list,
+                 .help = "The statuses that are retried. Unless it is set: 401, 403, 408, 429 and "
+                         "5xx.",
+                 .min = "300",
+                 .max = "599"},
+                {.name = "max_retry_after",
+                 .type = Type::duration,
+                 .help = "The longest that a Retry-After can delay a message.",
+                 .fallback = "24h",
+                 .min = "1s"},
+                {.name = "connect_timeout",
+                 .type = Type::duration,
+                 .help = "For making a connection. The message's timeout bounds the whole request.",
+                 .fallback = "10s",
+                 .min = "1ms"},
+                {.name = "ca_file",
+                 .type = Type::path,
+                 .help = "The certificates to trust, in PEM, in place of the system's."},
+            }};
+    }
+
+    static void check(const Settings& settings) {
+        check_url(settings.text("url"));
+        std::ignore = signer_of(settings);
+        std::ignore = fixed_headers(settings.table("headers"));
+    }
+
+    explicit Webhook(Host host)
+        : host_(host),
+          signer_(signer_of(host.settings())),
+          headers_(fixed_headers(host.settings().table("headers"))),
+          retry_statuses_(retry_statuses_of(host.settings())),
+          wait_max_(
+              std::chrono::ceil<std::chrono::seconds>(host.settings().duration("max_retry_after"))),
+          poster_(endpoint_of(host.settings())) {}
+
+    Result handle(const Message& message) {
+        std::vector<std::string> headers = headers_;
+        add_message_headers(headers, host_, message, signer_);
+        return judge(
+            poster_.post(headers, message.payload(), [&] { return message.stop_requested(); }));
+    }
+
+  private:
+    [[nodiscard]] Result judge(const Reply& reply) const {
+        if (reply.status == 0) {
+            return retry(reply.text);
+        }
+        if (reply.status < 300) {
+            return ok();
+        }
+        std::string error = "HTTP " + std::to_string(reply.status);
+        error += reply.text.empty() ? "" : ": " + reply.text;
+        if (reply.retry_after) {
+            // A delay spends no retry, so one of zero could go round for ever at full speed.
+            return delay(std::clamp(*reply.retry_after, 1s, wait_max_), error);
+        }
+        return std::ranges::count(retry_statuses_, reply.status) > 0 ? retry(error)
+                                                                     : terminal(error);
+    }
+
+    Host host_;
+    Signer signer_;
+    std::vector<std::string> headers_;
+    std::vector<std::int64_t> retry_statuses_;
+    std::chrono::seconds wait_max_;
+    Poster poster_;
+};
+
+}  // namespace
+
+WEIR_HANDLER(Webhook)
