@@ -1,0 +1,94 @@
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include <weir/text.hpp>
+
+#include "cli/invocation.hpp"
+#include "codes.hpp"
+#include "commands/families.hpp"
+#include "config/near_miss.hpp"
+#include "config/sections.hpp"
+
+namespace weir::runner {
+namespace {
+
+void warn_of_undeclared_streams(const Config& config, const Logger& logger) {
+    std::vector<std::string> declared;
+    std::ranges::transform(config.streams, std::back_inserter(declared), &StreamSpec::name);
+    std::set<std::string> used;
+    for (const ConsumerConfig& consumer : config.consumers) {
+        used.insert(consumer.stream);
+    }
+    for (const ScheduleSpec& schedule : config.schedules) {
+        used.insert(schedule.stream);
+    }
+    for (const std::string& name : used) {
+        if (!name.starts_with(system_prefix) &&
+            std::ranges::find(declared, name) == declared.end()) {
+            logger.event(codes::stream_not_declared, {name, near_miss(name, declared)});
+        }
+    }
+}
+
+void warn_of_clamped_schedules(const Config& config, const Logger& logger) {
+    for (const ScheduleSpec& schedule : config.schedules) {
+        for (const ConsumerConfig& consumer : config.consumers) {
+            const GroupSpec& group = consumer.group;
+            const Duration longest = config::longest_timeout(group.config);
+            if (consumer.stream == schedule.stream && schedule.timeout > longest &&
+                group.config.filter.admits(schedule.name, MessageFields{}.schema_version)) {
+                logger.event(
+                    codes::schedule_timeout_clamped,
+                    {schedule.name, schedule.stream, group.name, schedule.timeout, longest});
+            }
+        }
+    }
+}
+
+void report(Invocation& invocation, const Config& config, const std::string& verdict) {
+    invocation.output().either(
+        Object{{"config", config.file},
+               {verdict, true},
+               {"streams", config.streams.size()},
+               {"consumers", config.consumers.size()},
+               {"schedules", config.schedules.size()}},
+        fmt::format("{} is {} (streams: {}, consumers: {}, schedules: {})\n",
+                    escape_controls(invocation.config_file()), verdict, config.streams.size(),
+                    config.consumers.size(), config.schedules.size()));
+}
+
+void check(Invocation& invocation) {
+    const Config& config = invocation.config(ConfigScope::everything);
+    const Logger every_warning({.format = config.log.format, .suppress_window = {}});
+    warn_of_undeclared_streams(config, every_warning);
+    warn_of_clamped_schedules(config, every_warning);
+    report(invocation, config, "valid");
+}
+
+void apply(Invocation& invocation) {
+    const Config& config = invocation.config(ConfigScope::declarations);
+    invocation.client().apply(invocation.context(), config);
+    report(invocation, config, "applied");
+}
+
+}  // namespace
+
+Commands config_commands() {
+    return {
+        {.name = "check",
+         .summary = "Validate the config and its plugins' settings.",
+         .details = "It loads the plugins, and opens no database.",
+         .example = "check --config prod.toml",
+         .run = check},
+        {.name = "apply",
+         .summary = "Create the tables, streams, groups and schedules.",
+         .details = "It consumes nothing and loads no handler. Removing an entry from the config "
+                    "never destroys stored data.",
+         .example = "apply --config prod.toml",
+         .run = apply},
+    };
+}
+
+}  // namespace weir::runner

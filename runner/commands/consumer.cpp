@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <cctype>
+
+#include <fmt/core.h>
+
+#include <weir/text.hpp>
+
+#include "cli/invocation.hpp"
+#include "commands/families.hpp"
+#include "views.hpp"
+
+namespace weir::runner {
+namespace {
+
+void list(Invocation& invocation) {
+    const Client& client = invocation.client();
+    const Context& context = invocation.context();
+    invocation.output().table(views(invocation.arguments().empty()
+                                        ? client.groups(context)
+                                        : client.stream(invocation.argument(0)).groups(context)),
+                              group_columns());
+}
+
+void get(Invocation& invocation) {
+    invocation.output().record(view(invocation.group().get(invocation.context())));
+}
+
+void report(Invocation& invocation, std::string name, bool value) {
+    invocation.output().record({{"stream", invocation.argument(0)},
+                                {"group", invocation.argument(1)},
+                                {std::move(name), value}});
+}
+
+void pause(Invocation& invocation) {
+    invocation.group().pause(invocation.context());
+    report(invocation, "paused", true);
+}
+
+void resume(Invocation& invocation) {
+    invocation.group().resume(invocation.context());
+    report(invocation, "paused", false);
+}
+
+RewindTarget target_of(const Invocation& invocation) {
+    const std::string text = invocation.text("to").value_or("");
+    if (const auto end = from_string<Start>(text)) {
+        return *end;
+    }
+    if (const auto time = parse_time(text)) {
+        return *time;
+    }
+    const auto is_digit = [](unsigned char c) { return std::isdigit(c) != 0; };
+    if (text.empty() || !std::ranges::all_of(text, is_digit)) {
+        refuse(text.empty() ? "`consumer rewind` needs --to" : "--to can't take " + quote(text),
+               "Give --to beginning, head, an id, or a time such as 2026-03-01T09:00:00Z.");
+    }
+    return to_integer("--to", text, 1);
+}
+
+void rewind(Invocation& invocation) {
+    const RewindTarget target = target_of(invocation);
+    const Group group = invocation.group();
+    Rewound rewound = group.rewind(invocation.context(), target, DryRun::yes);
+    if (!invocation.has("dry-run")) {
+        invocation.confirm(fmt::format("Move {} to id {}, which replays {} ids and skips {}",
+                                       invocation.argument(1), rewound.next_id, rewound.replayed,
+                                       rewound.skipped));
+        rewound = group.rewind(invocation.context(), target);
+    }
+    invocation.report_change(view(rewound));
+}
+
+void destroy(Invocation& invocation) {
+    const Group group = invocation.group();
+    const GroupStatus status = group.get(invocation.context());
+    invocation.confirm(fmt::format("Destroy the group {}, with a backlog of {} and {} dead letters",
+                                   status.group.name, status.backlog(), status.exceptions.dead));
+    group.destroy(invocation.context(), Force{invocation.has("force")});
+    report(invocation, "destroyed", true);
+}
+
+}  // namespace
+
+Commands consumer_commands() {
+    const std::vector<std::string> one_group{"STREAM", "GROUP"};
+    return {
+        {.name = "consumer list",
+         .arguments = {"[STREAM]"},
+         .summary = "List the groups, with their backlog and exceptions.",
+         .example = "consumer list payments",
+         .run = list},
+        {.name = "consumer get",
+         .arguments = one_group,
+         .summary = "Show a group's position, exceptions and stored config.",
+         .details = "`committed` is the id up to which every range is recorded, and `backlog` is "
+                    "`head` less `committed`.",
+         .example = "consumer get payments reminders",
+         .run = get},
+        {.name = "consumer pause",
+         .arguments = one_group,
+         .summary = "Stop every runner from claiming for a group.",
+         .details =
+             "What is already claimed finishes. The pause is stored, so it outlasts restarts.",
+         .example = "consumer pause payments reminders",
+         .run = pause},
+        {.name = "consumer resume",
+         .arguments = one_group,
+         .summary = "Let a paused group go on.",
+         .example = "consumer resume payments reminders",
+         .run = resume},
+        {.name = "consumer rewind",
+         .arguments = one_group,
+         .summary = "Move a group back to replay, or forward to skip.",
+         .details = "It is safe while runners are live: their leases are voided. Exceptions from "
+                    "the new position up are deleted, and so are skipped ones that aren't dead.",
+         .flags = {{"to", "WHERE",
+                    "The next message: `beginning`, `head`, an id, or an RFC 3339 time."},
+                   {"dry-run", "", "Only count what would be replayed or skipped."}},
+         .example = "consumer rewind payments reminders --to 2026-03-01T09:00:00Z",
+         .run = rewind},
+        {.name = "consumer destroy",
+         .arguments = one_group,
+         .summary = "Delete a group and its exceptions. The messages stay.",
+         .flags = {{"force", "", "Even though it has a backlog, exceptions or a live runner."}},
+         .example = "consumer destroy payments reminders --yes",
+         .run = destroy},
+    };
+}
+
+}  // namespace weir::runner

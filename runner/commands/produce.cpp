@@ -1,0 +1,181 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/invocation.hpp"
+#include "cli/signals.hpp"
+#include "commands/families.hpp"
+#include "input/import.hpp"
+#include "views.hpp"
+
+namespace weir::runner {
+namespace {
+
+// Each is the envelope's member of the same name. The placeholder gives its type.
+const std::vector<Flag>& field_flags() {
+    static const std::vector<Flag> flags{
+        {"key", "TEXT", "The subject, for compaction and for the concurrency policies."},
+        {"routing-key", "TEXT", "What groups' bindings are matched against."},
+        {"idempotency-key", "TEXT", "A repeat stores nothing, and prints the first id."},
+        {"compact", "", "Supersede the key's earlier compacted messages."},
+        {"rank", "N", "With --compact, the greatest rank stays the key's head."},
+        {"schema-version", "N", "The payload's version. The default is 1."},
+        {"header", "K=V", "A header. Repeat it for more.", true},
+        {"delay", "DURATION", "Don't handle it for this long."},
+        {"deliver-at", "TIME", "Don't handle it before this time."},
+        {"timeout", "DURATION", "For one run of the handler."},
+        {"max-retries", "N", "Further runs after the first failure."},
+        {"concurrency", "parallel|exclusive|ordered", "How messages of its key run."},
+    };
+    return flags;
+}
+
+Object headers_of(const Invocation& invocation) {
+    Object headers;
+    for (const std::string& pair : invocation.all("header")) {
+        const std::size_t equals = pair.find('=');
+        if (equals == std::string::npos) {
+            refuse("--header takes a name and a value, joined by =",
+                   "Write it like --header traceparent=00-4bf9-01.");
+        }
+        headers.push_back({pair.substr(0, equals), pair.substr(equals + 1)});
+    }
+    return headers;
+}
+
+Object fields_of(const Invocation& invocation) {
+    Object fields;
+    for (const Flag& flag : field_flags()) {
+        std::string name = flag.name;
+        std::ranges::replace(name, '-', '_');
+        if (!invocation.has(flag.name)) {
+            continue;
+        }
+        if (flag.name == "header") {
+            fields.push_back({"headers", headers_of(invocation)});
+        } else if (flag.value == "N") {
+            fields.push_back({name, invocation.integer(flag.name)});
+        } else {
+            fields.push_back({name, flag.value.empty() ? Value(true) : invocation.text(flag.name)});
+        }
+    }
+    return fields;
+}
+
+MessageFormat format_of(const Invocation& invocation) {
+    const auto arrays = invocation.text("array");
+    MessageFormat format{.envelopes = invocation.has("envelope"),
+                         .fields = fields_of(invocation),
+                         .payload_bytes_max = limits::payload_bytes_max};
+    if (arrays) {
+        format.arrays = *arrays == "split" ? Arrays::split : Arrays::whole;
+    }
+    try {
+        const MessageFields fields = to_fields(format.fields);
+        if (!format.envelopes) {
+            check_message("null", fields, format.payload_bytes_max);
+        }
+    } catch (const Error& error) {
+        throw UsageError(error);
+    }
+    return format;
+}
+
+Message read_only_message(MessageFormat format) {
+    constexpr const char* ways = "Give the JSON as an argument, or use --file for many messages.";
+    if (::isatty(STDIN_FILENO) != 0) {
+        refuse("`produce` needs a payload", ways);
+    }
+    InputFile input("-");
+    format.arrays = Arrays::whole;
+    MessageReader reader(input, std::move(format));
+    std::vector<Message> messages;
+    for (Message message; !reader.ended() && messages.size() < 2;) {
+        if (reader.next(message)) {
+            messages.push_back(message);
+        }
+    }
+    if (messages.size() != 1) {
+        refuse(messages.empty() ? "`produce` needs a payload, and standard input has none"
+                                : "standard input holds more than one value",
+               ways);
+    }
+    return std::move(messages.front());
+}
+
+Message one_message(const Invocation& invocation, const MessageFormat& format) {
+    if (invocation.arguments().size() < 2) {
+        return read_only_message(format);
+    }
+    const std::string& json = invocation.argument(1);
+    if (!format.envelopes) {
+        return {json, to_fields(format.fields)};
+    }
+    check_message(json, {}, format.payload_bytes_max);
+    return open_envelope(json, format.fields);
+}
+
+void produce_one(Invocation& invocation, const MessageFormat& format) {
+    if (invocation.has("array") || invocation.has("skip")) {
+        refuse("--array and --skip are for files", "Add --file FILE, or leave them out.");
+    }
+    const Message message = one_message(invocation, format);
+    const Stream stream = invocation.client().stream(invocation.argument(0));
+    invocation.output().record(
+        view(stream.produce(invocation.context(), message.payload, message.fields)));
+}
+
+void produce_many(Invocation& invocation, MessageFormat format) {
+    if (invocation.arguments().size() > 1) {
+        refuse("`produce` was given both a payload and --file", "Keep one of the two.");
+    }
+    if (invocation.has("idempotency-key")) {
+        refuse("--idempotency-key would make all but the first message of the file a duplicate",
+               "Use --envelope, with an idempotency_key in each value.");
+    }
+    const std::int64_t skip = invocation.integer("skip", 0).value_or(0);
+    const Stream stream = invocation.client().stream(invocation.argument(0));
+    InputFile file(*invocation.text("file"));
+    format.payload_bytes_max =
+        static_cast<std::size_t>(stream.get(invocation.context()).spec.max_payload_bytes);
+    const Signals signals;
+    const Imported imported = import_file(stream, file, format, skip, signals.stop());
+    invocation.output().record(
+        {{"produced", imported.produced}, {"duplicates", imported.duplicates}});
+}
+
+void produce(Invocation& invocation) {
+    if (invocation.has("file")) {
+        produce_many(invocation, format_of(invocation));
+    } else {
+        produce_one(invocation, format_of(invocation));
+    }
+}
+
+}  // namespace
+
+Commands produce_commands() {
+    std::vector<Flag> flags{
+        {"file", "FILE", "Read many messages from a file, or from standard input for -."},
+        {"envelope", "", "Each value is an object of `payload` and the message's fields."},
+        {"array", "split|whole", "Whether a top-level array is many messages or one."},
+        {"skip", "N", "Pass over the file's first N messages, to resume after a failure."},
+    };
+    flags.insert(flags.end(), field_flags().begin(), field_flags().end());
+    return {{
+        .name = "produce",
+        .arguments = {"STREAM", "[JSON]"},
+        .summary = "Store one message, or many from a file.",
+        .details = "One message is the JSON argument, or else standard input; it prints "
+                   "`message_id` and `duplicate`. A file holds JSON values separated by white "
+                   "space, in UTF-8 or UTF-16; it prints `produced` and `duplicates`. A file is "
+                   "checked whole, so a bad value stores nothing. A pipe is stored as it arrives, "
+                   "and a failure says how many were stored. Flags for fields apply to every "
+                   "message, unless its envelope has that field.",
+        .flags = std::move(flags),
+        .example = R"(produce payments '{"invoice":7}' --key customer-42)",
+        .run = produce,
+    }};
+}
+
+}  // namespace weir::runner

@@ -1,0 +1,201 @@
+#include <algorithm>
+#include <limits>
+
+#include <fmt/core.h>
+
+#include "cli/invocation.hpp"
+#include "cli/signals.hpp"
+#include "commands/families.hpp"
+#include "views.hpp"
+
+namespace weir::runner {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();
+constexpr std::int64_t messages_listed = 100;
+constexpr std::int64_t messages_before_tail = 10;
+constexpr Duration tail_interval = 100ms;
+constexpr Duration tail_retry_interval = 1s;
+
+Stream stream_of(Invocation& invocation) {
+    return invocation.client().stream(invocation.argument(0));
+}
+
+Columns message_columns() { return {"message_id", "produced_at", "routing_key", "key", "payload"}; }
+
+// Reads up to `count` messages, and no more than a page, and moves `query` past them.
+std::vector<StoredMessage> next_page(const Stream& stream, const Context& context,
+                                     MessageQuery& query, std::int64_t count) {
+    query.limit = std::min(static_cast<std::size_t>(count), limits::listing_page_rows);
+    std::vector<StoredMessage> page;
+    if (count > 0) {
+        page = stream.messages(context, query);
+    }
+    if (!page.empty() && query.newest_first) {
+        query.before = page.back().id;
+    } else if (!page.empty()) {
+        query.after = page.back().id;
+    }
+    return page;
+}
+
+void list(Invocation& invocation) {
+    invocation.output().table(views(invocation.client().streams(invocation.context())),
+                              stream_columns());
+}
+
+void get(Invocation& invocation) {
+    const Stream stream = stream_of(invocation);
+    const StreamInfo info = stream.get(invocation.context());
+    invocation.output().record(view(info, stream.extent(invocation.context())));
+}
+
+void messages(Invocation& invocation) {
+    MessageQuery query{.after = invocation.integer("after", 0).value_or(0),
+                       .before = invocation.integer("before", 1),
+                       .newest_first = invocation.has("newest")};
+    std::int64_t left = invocation.integer("limit", 1)
+                            .value_or(invocation.has("all") ? unlimited : messages_listed);
+    const Stream stream = stream_of(invocation);
+    Listing listing(invocation.output(), message_columns());
+    for (std::vector<StoredMessage> page;
+         !(page = next_page(stream, invocation.context(), query, left)).empty();) {
+        listing.add(views(page));
+        left -= std::ssize(page);
+    }
+    listing.finish();
+    if (left == 0 && !next_page(stream, invocation.context(), query, 1).empty()) {
+        invocation.output().note("There are more. Add --all, or go on with --after or --before.");
+    }
+}
+
+// The id above which the newest `count` messages lie.
+MessageId start_of_tail(const Stream& stream, const Context& context, std::int64_t count) {
+    const MessageId head = stream.get(context).head;
+    MessageQuery query{.before = head + 1, .newest_first = true};
+    for (std::int64_t read = 1; read > 0; count -= read) {
+        read = std::ssize(next_page(stream, context, query, count));
+    }
+    return *query.before - 1;
+}
+
+void print_tail(const Output& output, Table& table, const Array& rows) {
+    if (!output.json()) {
+        print(table.format(rows));
+        return;
+    }
+    for (const Value& row : rows) {
+        print(to_safe_json(row) + '\n');
+    }
+}
+
+void tail(Invocation& invocation) {
+    const std::int64_t last = invocation.integer("last", 0).value_or(messages_before_tail);
+    const std::optional<MessageId> after = invocation.integer("after", 0);
+    std::int64_t left = invocation.integer("limit", 1).value_or(unlimited);
+    const Stream stream = stream_of(invocation);
+    const MessageId start = start_of_tail(stream, invocation.context(), last);
+    MessageQuery query{.after = after.value_or(start)};
+    Table table = table_for_stdout(message_columns());
+    const Signals signals;
+    const Context context{signals.stop()};
+    for (Duration pause{}; left > 0 && context.sleep(pause);) {
+        try {
+            const Array rows = views(next_page(stream, context, query, left));
+            print_tail(invocation.output(), table, rows);
+            left -= std::ssize(rows);
+            pause = rows.empty() ? tail_interval : Duration();
+        } catch (const Error& error) {
+            if (context.ended()) {
+                return;
+            }
+            if (!error.transient()) {
+                throw;
+            }
+            invocation.logger().failure(error);
+            pause = tail_retry_interval;
+        }
+    }
+}
+
+void head(Invocation& invocation) {
+    invocation.output().record(
+        view(stream_of(invocation).head(invocation.context(), invocation.argument(1))));
+}
+
+void rename(Invocation& invocation) {
+    stream_of(invocation)
+        .rename(invocation.context(), invocation.argument(1), Force{invocation.has("force")});
+    invocation.output().record(
+        {{"stream", invocation.argument(1)}, {"renamed_from", invocation.argument(0)}});
+    invocation.output().note("Change the name in every config too, or the old one is made anew.");
+}
+
+void destroy(Invocation& invocation) {
+    const Stream stream = stream_of(invocation);
+    const StreamInfo info = stream.get(invocation.context());
+    invocation.confirm(fmt::format("Destroy the stream {}, with its messages, groups and schedules",
+                                   info.spec.name));
+    stream.destroy(invocation.context(), Force{invocation.has("force")});
+    invocation.output().record({{"stream", info.spec.name}, {"destroyed", true}});
+}
+
+}  // namespace
+
+Commands stream_commands() {
+    return {
+        {.name = "stream list",
+         .summary = "List the streams.",
+         .example = "stream list",
+         .run = list},
+        {.name = "stream get",
+         .arguments = {"STREAM"},
+         .summary = "Show a stream's settings, and the ids that it holds.",
+         .example = "stream get payments",
+         .run = get},
+        {.name = "stream messages",
+         .arguments = {"STREAM"},
+         .summary = "List a stream's messages, the oldest first.",
+         .flags = {{"after", "ID", "Only those with a higher id."},
+                   {"before", "ID", "Only those with a lower id."},
+                   {"newest", "", "The newest first."},
+                   {"limit", "N", fmt::format("At most N. The default is {}.", messages_listed)},
+                   {"all", "", "No limit."}},
+         .example = "stream messages payments --newest --limit 5",
+         .run = messages},
+        {.name = "stream tail",
+         .arguments = {"STREAM"},
+         .summary = "Print the newest messages, then each as it arrives.",
+         .details = "It runs until it is interrupted, and outlasts a database outage. Its JSON is "
+                    "one object to a line.",
+         .flags = {{"last", "N",
+                    fmt::format("Start with the newest N. The default is {}.",
+                                messages_before_tail)},
+                   {"after", "ID", "Start above this id instead."},
+                   {"limit", "N", "Exit after printing N."}},
+         .example = "stream tail payments --last 0",
+         .run = tail},
+        {.name = "stream head",
+         .arguments = {"STREAM", "KEY"},
+         .summary = "Show a key's current compacted message.",
+         .example = "stream head prices sku-7",
+         .run = head},
+        {.name = "stream rename",
+         .arguments = {"STREAM", "NEW_NAME"},
+         .summary = "Rename a stream.",
+         .details = "Its messages, groups, schedules and outbox rows follow it.",
+         .flags = {{"force", "", "Even while a live runner consumes it."}},
+         .example = "stream rename payments billing",
+         .run = rename},
+        {.name = "stream destroy",
+         .arguments = {"STREAM"},
+         .summary = "Delete a stream and all that belongs to it.",
+         .flags = {{"force", "", "Even though it has messages, groups or schedules."}},
+         .example = "stream destroy payments --force --yes",
+         .run = destroy},
+    };
+}
+
+}  // namespace weir::runner

@@ -1,0 +1,96 @@
+#include "input/message_reader.hpp"
+
+#include <algorithm>
+
+#include <weir/codes.hpp>
+#include <weir/limits.hpp>
+#include <weir/text.hpp>
+
+#include "base/json_prefix.hpp"
+
+namespace weir::runner {
+namespace {
+
+// Room for the largest fields, with every character escaped.
+constexpr std::size_t envelope_overhead_bytes = 256 * limits::kib;
+
+std::string_view trimmed(std::string_view text) {
+    constexpr std::string_view space = " \t\r\n";
+    text.remove_prefix(std::min(text.find_first_not_of(space), text.size()));
+    return text.substr(0, text.find_last_not_of(space) + 1);
+}
+
+// Removes the value that `text` begins with, and the one mark of punctuation after it.
+std::string_view take_token(std::string_view& text) {
+    const std::size_t size = scan_json_prefix(text).size;
+    const std::string_view token = trimmed(text.substr(0, size));
+    text.remove_prefix(size + 1);
+    return token;
+}
+
+Error bad_envelope(std::string problem) {
+    return Error(codes::invalid_message, std::move(problem))
+        .with_fix(R"(Write each envelope like {"payload": {"invoice": 7}, "key": "c-42"}.)");
+}
+
+}  // namespace
+
+Message open_envelope(std::string_view envelope, const Object& fields) {
+    envelope = trimmed(envelope);
+    if (!envelope.starts_with('{')) {
+        throw bad_envelope("the envelope is not an object");
+    }
+    envelope.remove_prefix(1);
+    std::string_view payload;
+    Object members;
+    const auto has = [&](const std::string& name) {
+        return std::ranges::find(members, name, &Field::name) != members.end();
+    };
+    while (trimmed(envelope).starts_with('"')) {
+        std::string name = to_text(parse_json(take_token(envelope)));
+        if (name == "payload" ? !payload.empty() : has(name)) {
+            throw bad_envelope("the envelope has " + quote(name) + " twice");
+        }
+        if (name == "payload") {
+            payload = take_token(envelope);
+        } else {
+            members.push_back({std::move(name), parse_json(take_token(envelope))});
+        }
+    }
+    if (payload.empty()) {
+        throw bad_envelope("the envelope has no \"payload\"");
+    }
+    for (const Field& field : fields) {
+        if (!has(field.name)) {
+            members.push_back(field);
+        }
+    }
+    return {std::string(payload), to_fields(members)};
+}
+
+MessageReader::MessageReader(ByteSource& source, MessageFormat format)
+    : format_(std::move(format)),
+      fields_(to_fields(format_.fields)),
+      values_(source, format_.arrays,
+              format_.payload_bytes_max + (format_.envelopes ? envelope_overhead_bytes : 0)) {}
+
+bool MessageReader::next(Message& message, Instant deadline) {
+    const auto value = values_.next(deadline);
+    if (!value) {
+        return false;
+    }
+    if (!format_.envelopes) {
+        message.payload = *value;
+        message.fields = fields_;
+        return true;
+    }
+    try {
+        message = open_envelope(*value, format_.fields);
+        check_message(message.payload, message.fields, format_.payload_bytes_max);
+    } catch (const Error& error) {
+        throw values_.located(error, value->data());
+    }
+    return true;
+}
+
+}  // namespace weir::runner

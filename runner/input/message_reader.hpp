@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include <weir/message.hpp>
+
+#include "input/value_reader.hpp"
+
+namespace weir::runner {
+
+// How values become messages.
+struct MessageFormat {
+    Arrays arrays = Arrays::unstated;
+    bool envelopes = false;  // each value is an object of `payload` and the message's fields
+    Object fields{};         // for every message, unless its envelope has the same member
+    std::size_t payload_bytes_max = 0;
+};
+
+// The message in `envelope`, which must be JSON. Its payload keeps its exact bytes.
+// Throws codes::invalid_message.
+[[nodiscard]] Message open_envelope(std::string_view envelope, const Object& fields = {});
+
+// Reads messages that produce would accept.
+class MessageReader {
+  public:
+    MessageReader(ByteSource& source, MessageFormat format);
+
+    // As ValueReader::next. Reuses the memory of `message`.
+    [[nodiscard]] bool next(Message& message, Instant deadline = Instant::max());
+
+    [[nodiscard]] bool ended() const { return values_.ended(); }
+
+  private:
+    MessageFormat format_;
+    MessageFields fields_;
+    ValueReader values_;
+};
+
+}  // namespace weir::runner

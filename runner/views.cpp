@@ -1,0 +1,191 @@
+#include "views.hpp"
+
+namespace weir::runner {
+namespace {
+
+Value unless_empty(const std::string& text) { return text.empty() ? Value() : Value(text); }
+
+// The payload is null if retention has removed the message.
+Value as_json(const std::string& payload) { return payload.empty() ? Value() : RawJson{payload}; }
+
+template <typename T>
+Array list_of(const std::vector<T>& items) {
+    return Array(items.begin(), items.end());
+}
+
+}  // namespace
+
+Object view(const StreamInfo& stream) {
+    const StreamSpec& spec = stream.spec;
+    return {{"stream", spec.name},
+            {"stream_id", stream.id},
+            {"uuid", stream.uuid},
+            {"head", stream.head},
+            {"retention", spec.retention ? Value(*spec.retention) : Value("forever")},
+            {"allow_drop_past_committed", spec.allow_drop_past_committed},
+            {"idempotency_key_ttl", spec.idempotency_key_ttl},
+            {"delivery_log_mode", to_string(spec.delivery_log_mode)},
+            {"max_payload_bytes", spec.max_payload_bytes},
+            {"partition_size", spec.partition_size},
+            {"revision", spec.revision},
+            {"created_at", stream.created_at}};
+}
+
+Object view(const StreamInfo& stream, const StreamExtent& extent) {
+    Object object = view(stream);
+    object.push_back({"first", extent.first});
+    object.push_back({"partitions", extent.partitions});
+    return object;
+}
+
+Object view(const StoredMessage& message) {
+    const MessageFields& fields = message.fields;
+    Object headers;
+    for (const auto& [name, value] : fields.headers) {
+        headers.push_back({name, value});
+    }
+    return {{"message_id", message.id},
+            {"produced_at", message.produced_at},
+            {"key", unless_empty(fields.key)},
+            {"routing_key", unless_empty(fields.routing_key)},
+            {"idempotency_key", unless_empty(fields.idempotency_key)},
+            {"compact", fields.compact},
+            {"rank", fields.rank},
+            {"superseded", message.superseded},
+            {"schema_version", fields.schema_version},
+            {"headers", std::move(headers)},
+            {"deliver_at", fields.deliver_at},
+            {"scheduled_at", message.scheduled_at},
+            {"options", to_object(fields.options)},
+            {"payload", as_json(message.payload)}};
+}
+
+Object view(const Produced& produced) {
+    return {{"message_id", produced.message_id}, {"duplicate", produced.duplicate}};
+}
+
+Object view(const GroupStatus& status) {
+    const ExceptionCounts& counts = status.exceptions;
+    return {{"stream", status.group.stream},
+            {"stream_id", status.group.stream_id},
+            {"group", status.group.name},
+            {"group_id", status.group.id},
+            {"paused", status.group.paused},
+            {"head", status.head},
+            {"claimed", status.claimed},
+            {"committed", status.committed},
+            {"backlog", status.backlog()},
+            {"backlog_age", status.backlog_age},
+            {"open_leases", status.open_leases},
+            {"exceptions", Object{{"ready", counts.ready},
+                                  {"inflight", counts.inflight},
+                                  {"deferred", counts.deferred},
+                                  {"dead", counts.dead}}},
+            {"last_dead_at", status.last_dead_at},
+            {"revision", status.group.revision},
+            {"config", to_object(status.group.config)}};
+}
+
+Object view(const ExceptionInfo& exception) {
+    return {{"message_id", exception.message_id},
+            {"state", to_string(exception.state)},
+            {"attempts", exception.attempts},
+            {"suspect", exception.suspect},
+            {"last_error", unless_empty(exception.last_error)},
+            {"key", unless_empty(exception.key)},
+            {"due_at", exception.due_at},
+            {"updated_at", exception.updated_at},
+            {"payload", as_json(exception.payload)}};
+}
+
+Object view(const Retried& retried) {
+    return {{"retried", retried.retried}, {"skipped", retried.skipped}};
+}
+
+Object view(const Rewound& rewound) {
+    return {
+        {"next_id", rewound.next_id}, {"replayed", rewound.replayed}, {"skipped", rewound.skipped}};
+}
+
+Object view(const DeliveryInfo& delivery) {
+    return {{"attempt", delivery.attempt},
+            {"event", to_string(delivery.event)},
+            {"at", delivery.at},
+            {"error", unless_empty(delivery.error)}};
+}
+
+Object view(const GroupHistory& history) {
+    return {{"group", history.group},
+            {"state", history.state},
+            {"exception", history.exception ? Value(view(*history.exception)) : Value()},
+            {"deliveries", views(history.deliveries)}};
+}
+
+Object view(const MessageHistory& history) {
+    Object object = view(history.message);
+    object.push_back({"groups", views(history.groups)});
+    return object;
+}
+
+Object view(const ScheduleInfo& schedule) {
+    const ScheduleSpec& spec = schedule.spec;
+    return {{"name", spec.name},
+            {"schedule_id", schedule.id},
+            {"stream", spec.stream},
+            {"cron", spec.cron},
+            {"timezone", spec.timezone},
+            {"suspended", schedule.suspended},
+            {"next_at", schedule.suspended ? Value() : Value(schedule.next_at)},
+            {"last_at", schedule.last_at},
+            {"catch_up", to_string(spec.catch_up)},
+            {"concurrency", spec.concurrency ? Value(to_string(*spec.concurrency)) : Value()},
+            {"timeout", spec.timeout},
+            {"revision", spec.revision},
+            {"payload", as_json(spec.payload)}};
+}
+
+Object view(const RunnerInfo& runner) {
+    return {{"id", runner.id},
+            {"host", runner.host},
+            {"pid", runner.pid},
+            {"version", runner.version},
+            {"group_ids", list_of(runner.groups)},
+            {"started_at", runner.started_at},
+            {"seen_at", runner.seen_at}};
+}
+
+Object view(const OutboxStatus& outbox) {
+    return {{"depth", outbox.depth}, {"oldest_age", outbox.oldest_age}};
+}
+
+Object view(const Code& code) {
+    return {{"code", code.id},
+            {"level", to_string(code.level)},
+            {"message", code.message},
+            {"fields", list_of(code.fields)},
+            {"recovery", to_string(code.recovery)},
+            {"meaning", code.meaning},
+            {"fix", code.fix},
+            {"procedure", unless_empty(code.procedure)}};
+}
+
+Columns stream_columns() { return {"stream", "head", "retention", "delivery_log_mode"}; }
+
+Columns group_columns() {
+    return {"stream",
+            "group",
+            "paused",
+            "committed",
+            "backlog",
+            "open_leases",
+            "exceptions.ready",
+            "exceptions.inflight",
+            "exceptions.deferred",
+            "exceptions.dead"};
+}
+
+Columns schedule_columns() {
+    return {"name", "stream", "cron", "timezone", "suspended", "last_at", "next_at"};
+}
+
+}  // namespace weir::runner

@@ -1,0 +1,43 @@
+// The client's types as the commands and the HTTP API show them.
+#pragma once
+
+#include <vector>
+
+#include <weir/client.hpp>
+
+#include "cli/table.hpp"
+
+namespace weir::runner {
+
+[[nodiscard]] Object view(const StreamInfo& stream);
+[[nodiscard]] Object view(const StreamInfo& stream, const StreamExtent& extent);
+[[nodiscard]] Object view(const StoredMessage& message);
+[[nodiscard]] Object view(const Produced& produced);
+[[nodiscard]] Object view(const GroupStatus& status);
+[[nodiscard]] Object view(const ExceptionInfo& exception);
+[[nodiscard]] Object view(const Retried& retried);
+[[nodiscard]] Object view(const Rewound& rewound);
+[[nodiscard]] Object view(const DeliveryInfo& delivery);
+[[nodiscard]] Object view(const GroupHistory& history);
+[[nodiscard]] Object view(const MessageHistory& history);
+[[nodiscard]] Object view(const ScheduleInfo& schedule);
+[[nodiscard]] Object view(const RunnerInfo& runner);
+[[nodiscard]] Object view(const OutboxStatus& outbox);
+[[nodiscard]] Object view(const Code& code);
+
+template <typename T>
+[[nodiscard]] Array views(const std::vector<T>& items) {
+    Array list;
+    list.reserve(items.size());
+    for (const T& item : items) {
+        list.emplace_back(view(item));
+    }
+    return list;
+}
+
+// What text tables show of them, wherever more than one command does.
+[[nodiscard]] Columns stream_columns();
+[[nodiscard]] Columns group_columns();
+[[nodiscard]] Columns schedule_columns();
+
+}  // namespace weir::runner
