@@ -1,0 +1,7 @@
+find_package(SQLite3 3.35 REQUIRED)
+weir_find_library(soci::core soci_core soci/soci.h)
+weir_find_library(soci::sqlite3 soci_sqlite3 soci/sqlite3/soci-sqlite3.h)
+
+weir_add_backend(sqlite)
+weir_embed(weir_sqlite weir::sqlite::schema_sql schema/tables.sql schema/outbox.sql schema/views.sql)
+target_link_libraries(weir_sqlite PRIVATE soci::sqlite3 soci::core SQLite::SQLite3)

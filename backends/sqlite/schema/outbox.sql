@@ -1,0 +1,185 @@
+-- Where applications produce, in their own transactions. The triggers refuse what
+-- weir::check_message refuses, in its words. RAISE takes only a literal, hence the many lines.
+
+CREATE TABLE weir_outbox (
+    id              INTEGER PRIMARY KEY,
+    queued_at       INTEGER DEFAULT (
+                        CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
+    emit_options    TEXT,  -- set only by Weir, on a handler's message, which it has checked
+    stream          TEXT,
+    key             TEXT,
+    routing_key     TEXT,
+    idempotency_key TEXT,
+    compact         INTEGER,
+    rank            INTEGER,
+    schema_version  INTEGER,
+    deliver_at      TEXT,
+    delay           TEXT,
+    timeout         TEXT,
+    max_retries     INTEGER,
+    base_delay      TEXT,
+    exponent        REAL,
+    max_delay       TEXT,
+    concurrency     TEXT,
+    headers         TEXT,
+    payload         TEXT
+);
+
+CREATE TRIGGER weir_outbox_check AFTER INSERT ON weir_outbox WHEN NEW.emit_options IS NULL
+BEGIN
+    SELECT CASE
+        WHEN NOT EXISTS (SELECT 1 FROM weir_stream WHERE name = NEW.stream)
+            THEN RAISE(ABORT, 'SQL0005: no such stream')
+        WHEN length(CAST(NEW.payload AS BLOB))
+             > (SELECT max_payload_bytes FROM weir_stream WHERE name = NEW.stream)
+            THEN RAISE(ABORT, 'SQL0203: the payload is over the stream''s max_payload_bytes')
+        WHEN NEW.payload IS NULL OR NOT json_valid(CAST(NEW.payload AS TEXT))
+            THEN RAISE(ABORT, 'SQL0097: the payload is not JSON')
+        WHEN length(CAST(NEW.key AS BLOB)) > 1024
+            THEN RAISE(ABORT, 'SQL0202: key is over 1024 bytes')
+        WHEN length(CAST(NEW.routing_key AS BLOB)) > 1024
+            THEN RAISE(ABORT, 'SQL0202: routing_key is over 1024 bytes')
+        WHEN length(CAST(NEW.idempotency_key AS BLOB)) > 1024
+            THEN RAISE(ABORT, 'SQL0202: idempotency_key is over 1024 bytes')
+        WHEN typeof(NEW.max_retries) NOT IN ('null', 'integer')
+             OR NEW.max_retries NOT BETWEEN 0 AND 1000000
+            THEN RAISE(ABORT, 'SQL0202: max_retries must be from 0 to 1000000')
+        WHEN NEW.exponent NOT BETWEEN 1 AND 100
+            THEN RAISE(ABORT, 'SQL0202: exponent must be from 1 to 100')
+        WHEN typeof(NEW.schema_version) NOT IN ('null', 'integer')
+             OR NEW.schema_version NOT BETWEEN 1 AND 2147483647
+            THEN RAISE(ABORT, 'SQL0202: schema_version must be 1 or more, and a 32-bit integer')
+        WHEN NEW.compact NOT IN (0, 1)
+            THEN RAISE(ABORT, 'SQL0202: compact must be true or false')
+        WHEN typeof(NEW.rank) NOT IN ('null', 'integer')
+            THEN RAISE(ABORT, 'SQL0202: rank must be an integer')
+        WHEN NEW.concurrency NOT IN ('parallel', 'exclusive', 'ordered')
+            THEN RAISE(ABORT, 'SQL0202: concurrency must be parallel, exclusive or ordered')
+        WHEN NEW.compact AND coalesce(length(NEW.key), 0) = 0
+            THEN RAISE(ABORT, 'SQL0202: compact needs a key')
+        WHEN NEW.rank IS NOT NULL AND NEW.compact IS NOT 1
+            THEN RAISE(ABORT, 'SQL0202: rank needs compact')
+        WHEN NEW.concurrency = 'exclusive' AND coalesce(length(NEW.key), 0) = 0
+            THEN RAISE(ABORT, 'SQL0202: concurrency exclusive needs a key')
+        WHEN NEW.concurrency = 'ordered' AND coalesce(length(NEW.key), 0) = 0
+            THEN RAISE(ABORT, 'SQL0202: concurrency ordered needs a key')
+        WHEN NEW.concurrency = 'ordered' AND NEW.compact
+            THEN RAISE(ABORT, 'SQL0202: concurrency ordered excludes compact')
+        WHEN NEW.delay IS NOT NULL AND NEW.deliver_at IS NOT NULL
+            THEN RAISE(ABORT, 'SQL0202: delay excludes deliver_at')
+    END;
+
+    -- Only a payload with that many brackets can be nested too deeply.
+    SELECT RAISE(ABORT, 'SQL0097: the payload is not JSON: it is nested over 512 levels deep')
+    WHERE CASE WHEN length(NEW.payload) - length(replace(replace(NEW.payload, '[', ''), '{', '')) > 512
+          THEN EXISTS (
+              WITH RECURSIVE level (depth, json) AS (
+                  SELECT 1, CAST(NEW.payload AS TEXT)
+                  UNION ALL
+                  SELECT depth + 1, child.value FROM level, json_each(level.json) child
+                  WHERE child.type IN ('array', 'object'))
+              SELECT 1 FROM level WHERE depth > 512)
+          END;
+
+    SELECT RAISE(ABORT, 'SQL0202: headers must be a JSON object of strings')
+    WHERE CASE WHEN NEW.headers IS NULL THEN 0
+               WHEN typeof(NEW.headers) <> 'text' OR NOT json_valid(NEW.headers) THEN 1
+               ELSE json_type(NEW.headers) <> 'object'
+                    OR EXISTS (SELECT 1 FROM json_each(NEW.headers) WHERE type <> 'text')
+          END;
+
+    SELECT CASE
+        WHEN instr(replace(NEW.headers, '\\', ''), '\u0000')
+            THEN RAISE(ABORT, 'SQL0202: headers must be UTF-8 text without a NUL')
+        WHEN count(*) > 64
+            THEN RAISE(ABORT, 'SQL0202: headers are more than 64')
+        WHEN min(header.key) = ''
+            THEN RAISE(ABORT, 'SQL0202: headers must each have a name')
+        WHEN count(DISTINCT header.key) < count(*)
+            THEN RAISE(ABORT, 'SQL0202: headers have the same name twice')
+        WHEN sum(length(CAST(header.key || header.value AS BLOB))) > 16384
+            THEN RAISE(ABORT, 'SQL0202: headers are over 16384 bytes')
+    END
+    FROM json_each(NEW.headers) header WHERE NEW.headers IS NOT NULL;
+
+    -- SQLite stores any bytes as text. What isn't ASCII is halved down to single characters, and
+    -- each must survive decoding and encoding. SQLite decodes U+FFFE and U+FFFF wrongly.
+    SELECT CASE field
+        WHEN 1 THEN RAISE(ABORT, 'SQL0097: the payload is not JSON: it must be UTF-8 without a NUL')
+        WHEN 2 THEN RAISE(ABORT, 'SQL0202: key must be UTF-8 text without a NUL')
+        WHEN 3 THEN RAISE(ABORT, 'SQL0202: routing_key must be UTF-8 text without a NUL')
+        WHEN 4 THEN RAISE(ABORT, 'SQL0202: idempotency_key must be UTF-8 text without a NUL')
+        WHEN 5 THEN RAISE(ABORT, 'SQL0202: headers must be UTF-8 text without a NUL')
+    END
+    FROM (WITH RECURSIVE piece (field, text) AS (
+              SELECT 1, CAST(NEW.payload AS TEXT)
+              UNION ALL SELECT 2, CAST(NEW.key AS TEXT)
+              UNION ALL SELECT 3, CAST(NEW.routing_key AS TEXT)
+              UNION ALL SELECT 4, CAST(NEW.idempotency_key AS TEXT)
+              UNION ALL SELECT 5, header.key || ' ' || header.value FROM json_each(NEW.headers) header
+              UNION ALL
+              SELECT field, substr(text, 1 + half * ((length(text) + 1) / 2), (length(text) + 1) / 2)
+              FROM piece, (SELECT 0 AS half UNION ALL SELECT 1)
+              WHERE length(text) > 1 AND text GLOB '*[^' || char(1) || '-' || char(127) || ']*')
+          SELECT field FROM piece
+          WHERE instr(CAST(text AS BLOB), x'00')
+             OR (length(text) = 1 AND text NOT IN (char(unicode(text)), char(65534), char(65535))));
+
+    SELECT CASE
+        WHEN typeof(NEW.deliver_at) <> 'text'
+             OR upper(NEW.deliver_at) NOT GLOB '????-??-??[T ][0-2][0-9]:[0-5][0-9]:[0-5][0-9]*'
+             OR NOT (NEW.deliver_at GLOB '*[0-9][Zz]' OR NEW.deliver_at GLOB '*[0-9][+-]??:??')
+             OR substr(NEW.deliver_at, 12, 2) > '23'
+             OR date(substr(NEW.deliver_at, 1, 10), '+0 days') IS NOT substr(NEW.deliver_at, 1, 10)
+             OR julianday(upper(NEW.deliver_at)) IS NULL
+            THEN RAISE(ABORT, 'SQL0202: deliver_at must be an RFC 3339 time, such as 2026-03-01T09:00:00Z')
+        WHEN julianday(upper(NEW.deliver_at)) < 2440587.5
+            THEN RAISE(ABORT, 'SQL0202: deliver_at must be in the years 1970 to 9999')
+    END
+    WHERE NEW.deliver_at IS NOT NULL;
+
+    -- "1h30m" is rewritten as [["1",36e8],["30",6e7],[""]], and summed. Bad text counts as too long.
+    SELECT CASE
+        WHEN field = 'timeout' AND micros < 0.5
+            THEN RAISE(ABORT, 'SQL0202: timeout must be above 0s')
+        WHEN micros <= 36500 * 864e8 THEN NULL
+        WHEN field = 'timeout'
+            THEN RAISE(ABORT, 'SQL0202: timeout must be from 0s to 36500d, written like 250ms or 1h30m')
+        WHEN field = 'base_delay'
+            THEN RAISE(ABORT, 'SQL0202: base_delay must be from 0s to 36500d, written like 250ms or 1h30m')
+        WHEN field = 'max_delay'
+            THEN RAISE(ABORT, 'SQL0202: max_delay must be from 0s to 36500d, written like 250ms or 1h30m')
+        ELSE RAISE(ABORT, 'SQL0202: delay must be from 0s to 36500d, written like 250ms or 1h30m')
+    END
+    FROM (SELECT field, CASE WHEN text GLOB '*[smhd]' AND text NOT GLOB '*[^0-9.usmhd]*' THEN (
+                  SELECT sum(CASE WHEN count GLOB '[0-9]*' AND count NOT GLOB '*u*'
+                                       AND count NOT GLOB '*.*.*'
+                                  THEN count * unit ELSE 1e99 END)
+                  FROM (SELECT json_extract(value, '$[0]') AS count,
+                               json_extract(value, '$[1]') AS unit
+                        FROM json_each('[["' || replace(replace(replace(replace(replace(replace(text,
+                            'us', '",1],["'), 'ms', '",1e3],["'), 's', '",1e6],["'),
+                            'm', '",6e7],["'), 'h', '",36e8],["'), 'd', '",864e8],["') || '"]]'))
+                  WHERE unit IS NOT NULL) END AS micros
+          FROM (SELECT 'timeout' AS field, CAST(NEW.timeout AS TEXT) AS text
+                UNION ALL SELECT 'base_delay', CAST(NEW.base_delay AS TEXT)
+                UNION ALL SELECT 'max_delay', CAST(NEW.max_delay AS TEXT)
+                UNION ALL SELECT 'delay', CAST(NEW.delay AS TEXT))
+          WHERE text IS NOT NULL);
+END;
+
+-- An update would get around the checks. Only a rename of the stream is let through.
+CREATE TRIGGER weir_outbox_fixed BEFORE UPDATE OF
+    queued_at, emit_options, key, routing_key, idempotency_key, compact, rank, schema_version,
+    deliver_at, delay, timeout, max_retries, base_delay, exponent, max_delay, concurrency, headers,
+    payload ON weir_outbox
+BEGIN
+    SELECT RAISE(ABORT, 'SQL0202: an outbox row can''t be changed; delete it and insert another');
+END;
+
+CREATE TRIGGER weir_outbox_renamed BEFORE UPDATE OF stream ON weir_outbox
+WHEN EXISTS (SELECT 1 FROM weir_stream WHERE name = OLD.stream)
+     OR NOT EXISTS (SELECT 1 FROM weir_stream WHERE name = NEW.stream)
+BEGIN
+    SELECT RAISE(ABORT, 'SQL0202: an outbox row can''t be changed; delete it and insert another');
+END;

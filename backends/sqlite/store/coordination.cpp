@@ -1,0 +1,74 @@
+#include "store/id_list.hpp"
+#include "store/parts.hpp"
+
+namespace weir::sqlite {
+namespace {
+
+class SqliteCoordination final : public Part<Coordination> {
+  public:
+    using Part::Part;
+
+    void announce(const Context& context, const RunnerInfo& runner, Duration ttl) override {
+        file().write(context, [&](Transaction& tx) {
+            tx.run("DELETE FROM weir_runner WHERE expires_at <= ?1 AND id <> ?2", tx.now(),
+                   runner.id);
+            tx.run(R"(INSERT INTO weir_runner VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7)
+                      ON CONFLICT DO UPDATE SET host = ?2, pid = ?3, version = ?4, group_ids = ?5,
+                                                seen_at = ?6, expires_at = ?7)",
+                   runner.id, runner.host, runner.pid, runner.version, to_id_list(runner.groups),
+                   tx.now(), tx.now() + ttl);
+        });
+    }
+
+    void leave(const Context& context, const std::string& runner_id) override {
+        file().write(context, [&](Transaction& tx) {
+            tx.run("DELETE FROM weir_runner WHERE id = ?1", runner_id);
+        });
+    }
+
+    std::vector<RunnerInfo> runners(const Context& context) override {
+        return file().read(context, [](Transaction& tx) {
+            using Text = std::string;
+            std::vector<RunnerInfo> standing;
+            for (const auto& [id, host, pid, release, groups, started_at, seen_at] :
+                 tx.query<Text, Text, std::int64_t, Text, Text, Time, Time>(
+                     R"(SELECT id, host, pid, version, group_ids, started_at, seen_at
+                        FROM weir_runner WHERE expires_at > ?1 ORDER BY started_at, id)",
+                     tx.now())) {
+                standing.push_back(
+                    {id, host, pid, release, from_id_list<GroupId>(groups), started_at, seen_at});
+            }
+            return standing;
+        });
+    }
+
+    std::optional<std::int64_t> take_lease(const Context& context, const std::string& name,
+                                           Token token, Duration ttl) override {
+        return file().write(context, [&](Transaction& tx) {
+            return tx.value<std::int64_t>(
+                R"(INSERT INTO weir_lease VALUES (?1, ?2, 1, ?4)
+                   ON CONFLICT DO UPDATE
+                   SET fence = fence + (expires_at <= ?3), token = ?2, expires_at = ?4
+                   WHERE expires_at <= ?3 OR token = ?2
+                   RETURNING fence)",
+                name, token, tx.now(), tx.now() + ttl);
+        });
+    }
+
+    bool renew_lease(const Context& context, const std::string& name, std::int64_t fence,
+                     Duration ttl) override {
+        return file().write(context, [&](Transaction& tx) {
+            return tx.run(R"(UPDATE weir_lease SET expires_at = ?4
+                             WHERE name = ?1 AND fence = ?2 AND expires_at > ?3)",
+                          name, fence, tx.now(), tx.now() + ttl) == 1;
+        });
+    }
+};
+
+}  // namespace
+
+std::unique_ptr<Coordination> make_coordination(File& file) {
+    return std::make_unique<SqliteCoordination>(file);
+}
+
+}  // namespace weir::sqlite

@@ -1,0 +1,144 @@
+#include <fmt/core.h>
+
+#include <weir/codes.hpp>
+
+#include "store/cursor.hpp"
+#include "store/declaring.hpp"
+#include "store/log.hpp"
+
+namespace weir::sqlite {
+namespace {
+
+template <typename... Arguments>
+std::vector<GroupInfo> select_groups(Transaction& tx, const char* clause,
+                                     const Arguments&... arguments) {
+    const std::string sql = R"(
+        SELECT g.id, s.id, s.name, g.name, g.config, g.revision, g.paused
+        FROM weir_group g JOIN weir_stream s ON s.id = g.stream_id )";
+    std::vector<GroupInfo> groups;
+    for (const auto& [id, stream_id, stream, name, config, revision, paused] :
+         tx.query<GroupId, StreamId, std::string, std::string, std::string_view, std::int64_t,
+                  bool>(sql + clause, arguments...)) {
+        groups.push_back(
+            {id, stream_id, stream, name, to_group_config(parse_json(config)), revision, paused});
+    }
+    return groups;
+}
+
+std::optional<GroupInfo> find_named(Transaction& tx, StreamId stream, const std::string& name) {
+    return only(select_groups(tx, "WHERE g.stream_id = ?1 AND g.name = ?2", stream, name));
+}
+
+GroupStatus status_of(Transaction& tx, const GroupInfo& group) {
+    const auto [head, claimed, committed, open_leases] =
+        *tx.row<MessageId, MessageId, MessageId, std::int64_t>(
+            "SELECT head, claimed, committed, open_leases FROM weir_groups WHERE group_id = ?1",
+            group.id);
+    const auto count = [&](ExceptionState state) {
+        return *tx.value<std::int64_t>(
+            R"(SELECT count(*) FROM weir_exception INDEXED BY weir_exception_state
+               WHERE group_id = ?1 AND state = ?2)",
+            group.id, state);
+    };
+    using enum ExceptionState;
+    return {.group = group,
+            .head = head,
+            .claimed = claimed,
+            .committed = committed,
+            .open_leases = open_leases,
+            .exceptions = {count(ready), count(inflight), count(deferred), count(dead)},
+            .backlog_age = tx.value<Duration>(
+                R"(SELECT max(?3 - produced_at, 0) FROM weir_log
+                   WHERE position > ?1 AND position <= ?2 ORDER BY position LIMIT 1)",
+                position(group.stream_id, committed), position(group.stream_id, head), tx.now()),
+            .last_dead_at = tx.value<Time>(
+                R"(SELECT max(updated_at) FROM weir_exception INDEXED BY weir_exception_state
+                   WHERE group_id = ?1 AND state = 'dead')",
+                group.id)};
+}
+
+class SqliteGroups final : public Part<Groups> {
+  public:
+    using Part::Part;
+
+    Declared<GroupInfo> declare(const Context& context, StreamId stream,
+                                const GroupSpec& spec) override {
+        return declare_with<GroupInfo>(
+            file(), context, [&](Transaction& tx) { return find_named(tx, stream, spec.name); },
+            [&](const GroupInfo& stored) {
+                return stored.revision > spec.revision ||
+                       (stored.revision == spec.revision && stored.config == spec.config);
+            },
+            [&](Transaction& tx) {
+                require_stream(tx, stream);
+                tx.run(R"(INSERT INTO weir_group (stream_id, name, claimed, revision, config)
+                          SELECT id, ?2, iif(?3, head, 0), ?4, ?5 FROM weir_stream WHERE id = ?1
+                          ON CONFLICT DO UPDATE SET revision = ?4, config = ?5)",
+                       stream, spec.name, spec.start == Start::head, spec.revision,
+                       to_json(to_object(spec.config)));
+            });
+    }
+
+    std::optional<GroupInfo> find(const Context& context, StreamId stream,
+                                  const std::string& name) override {
+        return file().read(context, [&](Transaction& tx) { return find_named(tx, stream, name); });
+    }
+
+    std::optional<GroupInfo> find(const Context& context, GroupId id) override {
+        return file().read(context, [&](Transaction& tx) {
+            return only(select_groups(tx, "WHERE g.id = ?1", id));
+        });
+    }
+
+    std::vector<GroupStatus> list(const Context& context, StreamId stream) override {
+        return file().read(context, [&](Transaction& tx) {
+            std::vector<GroupStatus> statuses;
+            for (const GroupInfo& group :
+                 select_groups(tx, "WHERE ?1 IN (0, s.id) ORDER BY s.name, g.name", stream)) {
+                statuses.push_back(status_of(tx, group));
+            }
+            return statuses;
+        });
+    }
+
+    void set_paused(const Context& context, GroupId id, bool paused) override {
+        file().write(context, [&](Transaction& tx) {
+            require_cursor(tx, id);
+            tx.run("UPDATE weir_group SET paused = ?2 WHERE id = ?1", id, paused);
+        });
+    }
+
+    void destroy(const Context& context, GroupId id) override {
+        file().write(context, [&](Transaction& tx) {
+            const Cursor cursor = require_cursor(tx, id);
+            tx.run("DELETE FROM weir_delivery WHERE position BETWEEN ?2 AND ?3 AND group_id = ?1",
+                   id, position(cursor.stream, 0), position(cursor.stream, cursor.head));
+            tx.run("DELETE FROM weir_exception WHERE group_id = ?1", id);
+            tx.run("DELETE FROM weir_range WHERE group_id = ?1", id);
+            tx.run("DELETE FROM weir_group WHERE id = ?1", id);
+        });
+    }
+};
+
+}  // namespace
+
+std::optional<Cursor> find_cursor(Transaction& tx, GroupId group) {
+    const auto row = tx.row<GroupId, StreamId, MessageId, MessageId, bool>(
+        R"(SELECT g.id, s.id, s.head, g.claimed, g.paused
+           FROM weir_group g JOIN weir_stream s ON s.id = g.stream_id WHERE g.id = ?1)",
+        group);
+    return row ? std::optional(std::make_from_tuple<Cursor>(*row)) : std::nullopt;
+}
+
+Cursor require_cursor(Transaction& tx, GroupId group) {
+    if (const auto cursor = find_cursor(tx, group)) {
+        return *cursor;
+    }
+    throw Error(codes::no_such_group,
+                fmt::format("group {} no longer exists", static_cast<std::int64_t>(group)),
+                {{"group_id", group}});
+}
+
+std::unique_ptr<Groups> make_groups(File& file) { return std::make_unique<SqliteGroups>(file); }
+
+}  // namespace weir::sqlite

@@ -1,0 +1,184 @@
+#include "store/log.hpp"
+
+#include <fmt/core.h>
+
+#include <weir/codes.hpp>
+#include <weir/limits.hpp>
+
+namespace weir::sqlite {
+namespace {
+
+// Binding and fetching cost by the column, so messages with no fields have statements of their own.
+bool is_plain(const NewRow& row) {
+    return row.key.empty() && row.routing_key.empty() && row.idempotency_key.empty() &&
+           row.headers.empty() && row.options.empty() && row.schema_version == 1 && !row.rank &&
+           !row.deliver_at && row.schedule == ScheduleId{} && !row.scheduled_at;
+}
+
+void insert(Transaction& tx, std::int64_t at, const NewRow& row) {
+    const bool large = row.bytes() > limits::small_message_bytes_max;
+    if (is_plain(row) && !large) {
+        tx.run("INSERT INTO weir_log(position,produced_at,plain,payload) VALUES(?1,?2,1,?3)", at,
+               tx.now(), row.payload);
+        return;
+    }
+    tx.run(R"(INSERT INTO weir_log (position, produced_at, plain, large_bytes, key, routing_key,
+                  idempotency_key, schema_version, rank, deliver_at, schedule_id, scheduled_at,
+                  options, headers, payload)
+              VALUES (?1, ?2, ?3, nullif(?4, 0), ?5, ?6, ?7, ?8, ?9, ?10, nullif(?11, 0), ?12, ?13,
+                      ?14, ?15))",
+           at, tx.now(), is_plain(row), large ? row.bytes() : 0, row.key, row.routing_key,
+           row.idempotency_key, row.schema_version, row.rank, row.deliver_at, row.schedule,
+           row.scheduled_at, row.options, row.headers, row.payload);
+}
+
+// Gives the key to `id`, or returns the message that has it. Ids above `old_head` are this batch's.
+std::optional<MessageId> take_idempotency_key(Transaction& tx, StreamId stream,
+                                              std::string_view key, MessageId id, Time lapsed_at,
+                                              MessageId old_head) {
+    if (tx.run(R"(INSERT INTO weir_idempotency VALUES (?1, ?2, ?3, ?4)
+                  ON CONFLICT DO UPDATE SET message_id = ?3, taken_at = ?4
+                  WHERE taken_at <= ?5 AND message_id <= ?6)",
+               stream, key, id, tx.now(), lapsed_at, old_head) == 1) {
+        return std::nullopt;
+    }
+    return tx.value<MessageId>(
+        "SELECT message_id FROM weir_idempotency WHERE stream_id = ?1 AND key = ?2", stream, key);
+}
+
+void offer_as_head(Transaction& tx, StreamId stream, MessageId id, const NewRow& row) {
+    tx.run(R"(INSERT INTO weir_head VALUES (?1, ?2, ?3, ?4, ?5)
+              ON CONFLICT DO UPDATE SET schema_version = ?3, rank = ?4, message_id = ?5
+              WHERE ?6 OR (?3, ?4) >= (schema_version, rank))",
+           stream, row.key, row.schema_version, row.rank, id, row.schedule != ScheduleId{});
+}
+
+[[noreturn]] void throw_no_stream(StreamId stream) {
+    throw Error(codes::no_such_stream,
+                fmt::format("stream {} no longer exists", static_cast<std::int64_t>(stream)),
+                {{"stream_id", stream}});
+}
+
+}  // namespace
+
+void require_stream(Transaction& tx, StreamId stream) {
+    if (!tx.any("SELECT 1 FROM weir_stream WHERE id = ?1", stream)) {
+        throw_no_stream(stream);
+    }
+}
+
+std::vector<Produced> append_rows(Transaction& tx, StreamId stream, std::span<const NewRow> rows) {
+    const auto found = tx.row<MessageId, Duration>(
+        "SELECT head, idempotency_key_ttl FROM weir_stream WHERE id = ?1", stream);
+    if (!found) {
+        throw_no_stream(stream);
+    }
+    const auto [old_head, ttl] = *found;
+    MessageId head = old_head;
+    std::vector<Produced> answers;
+    answers.reserve(rows.size());
+    for (const NewRow& row : rows) {
+        const auto first = row.idempotency_key.empty()
+                               ? std::nullopt
+                               : take_idempotency_key(tx, stream, row.idempotency_key, head + 1,
+                                                      tx.now() - ttl, old_head);
+        if (!first) {
+            insert(tx, position(stream, ++head), row);
+            if (row.rank) {
+                offer_as_head(tx, stream, head, row);
+            }
+        }
+        answers.push_back({.message_id = first.value_or(head), .duplicate = first.has_value()});
+    }
+    tx.run("UPDATE weir_stream SET head = ?2 WHERE id = ?1 AND head <> ?2", stream, head);
+    return answers;
+}
+
+std::optional<MessageId> first_retained(Transaction& tx, StreamId stream, MessageId after) {
+    const auto found = tx.value<std::int64_t>(
+        "SELECT position FROM weir_log WHERE position > ?1 AND position <= ?2 ORDER BY 1 LIMIT 1",
+        position(stream, after), position(stream, message_id_max));
+    return found ? std::optional(id_at(*found)) : std::nullopt;
+}
+
+MessageId end_within_bytes(Transaction& tx, StreamId stream, IdRange ids, std::size_t bytes_max) {
+    std::size_t total = 0;
+    for (const auto [at, bytes] : tx.query<std::int64_t, std::size_t>(
+             R"(SELECT position, large_bytes FROM weir_log INDEXED BY weir_log_large
+                WHERE position > ?1 AND position <= ?2 AND large_bytes IS NOT NULL ORDER BY 1)",
+             position(stream, ids.low), position(stream, ids.high))) {
+        total += bytes;
+        if (total >= bytes_max) {
+            return id_at(at);
+        }
+    }
+    return ids.high;
+}
+
+MessageId head_of(Transaction& tx, StreamId stream, std::string_view key) {
+    return tx
+        .value<MessageId>("SELECT message_id FROM weir_head WHERE stream_id = ?1 AND key = ?2",
+                          stream, key)
+        .value_or(0);
+}
+
+std::string_view TextStore::keep(std::string_view text) {
+    if (text.empty()) {
+        return {};
+    }
+    auto* copy = static_cast<char*>(memory_.allocate(text.size(), 1));
+    return {copy, text.copy(copy, text.size())};
+}
+
+void RowReader::add(IdRange ids) {
+    const std::ptrdiff_t start = std::ssize(rows_);
+    rows_.reserve(start + std::clamp<MessageId>(ids.high - ids.low, 0, 10'000));
+    for (const auto [at, produced_at, payload] : tx_.query<std::int64_t, Time, std::string_view>(
+             R"(SELECT position, produced_at, payload FROM weir_log
+                WHERE position > ?1 AND position <= ?2 AND plain ORDER BY 1)",
+             position(stream_, ids.low), position(stream_, ids.high))) {
+        rows_.push_back({{.payload = text_->keep(payload)}, id_at(at), produced_at});
+    }
+    const std::ptrdiff_t middle = std::ssize(rows_);
+    if (middle - start < ids.high - ids.low) {
+        add_with_fields(ids, false);
+        std::ranges::inplace_merge(rows_.begin() + start, rows_.begin() + middle, rows_.end(), {},
+                                   &Row::id);
+    }
+}
+
+bool RowReader::add(MessageId id) {
+    const std::size_t before = rows_.size();
+    add_with_fields({.low = id - 1, .high = id}, true);
+    return rows_.size() > before;
+}
+
+void RowReader::add_with_fields(IdRange ids, bool plain_too) {
+    using Text = std::string_view;
+    for (const auto [at, produced_at, key, routing_key, idempotency_key, schema_version, rank,
+                     deliver_at, schedule, scheduled_at, options, headers, payload] :
+         tx_.query<std::int64_t, Time, Text, Text, Text, std::int32_t, std::optional<std::int64_t>,
+                   std::optional<Time>, ScheduleId, std::optional<Time>, Text, Text, Text>(
+             R"(SELECT position, produced_at, key, routing_key, idempotency_key, schema_version,
+                       rank, deliver_at, schedule_id, scheduled_at, options, headers, payload
+                FROM weir_log WHERE position > ?1 AND position <= ?2 AND (?3 OR NOT plain)
+                ORDER BY 1)",
+             position(stream_, ids.low), position(stream_, ids.high), plain_too)) {
+        rows_.push_back({{.payload = text_->keep(payload),
+                          .key = text_->keep(key),
+                          .routing_key = text_->keep(routing_key),
+                          .idempotency_key = text_->keep(idempotency_key),
+                          .headers = text_->keep(headers),
+                          .options = text_->keep(options),
+                          .schema_version = schema_version,
+                          .rank = rank,
+                          .deliver_at = deliver_at,
+                          .schedule = schedule,
+                          .scheduled_at = scheduled_at},
+                         id_at(at),
+                         produced_at,
+                         rank && head_of(tx_, stream_, key) != id_at(at)});
+    }
+}
+
+}  // namespace weir::sqlite

@@ -1,0 +1,116 @@
+#include "store/outbox.hpp"
+
+#include <map>
+
+#include <weir/limits.hpp>
+
+#include "store/log.hpp"
+
+namespace weir::sqlite {
+namespace {
+
+using Text = std::string_view;
+
+// `written` has each option as the application gave it, and null for the rest.
+std::string stored_options(Text written) {
+    if (written.empty()) {
+        return {};
+    }
+    const Value given = parse_json(written);
+    const auto duration = [&](Text name) { return parse_duration(to_text(given[name])); };
+    MessageOptions options = to_options(given);
+    options.timeout = duration("timeout");
+    options.base_delay = duration("base_delay");
+    options.max_delay = duration("max_delay");
+    return to_json(to_object(options));
+}
+
+std::optional<Time> delivery_time(Text deliver_at, Text delay, Time queued_at) {
+    if (const auto wait = parse_duration(delay)) {
+        return queued_at + *wait;
+    }
+    return deliver_at.empty() ? std::nullopt : parse_time(deliver_at);
+}
+
+// The oldest rows of the outbox, as rows for the log.
+struct Pass {
+    std::map<StreamId, std::vector<NewRow>> rows;
+    TextStore text;
+    std::int64_t last_id = 0;
+    bool more = false;
+
+    // The triggers have checked each row. One that got past them loses the fields that can't be
+    // read, or goes whole if it has no stream or no payload, so that it never blocks the rest.
+    Pass(Transaction& tx, std::size_t messages_max) {
+        std::size_t count = 0;
+        std::size_t bytes = 0;
+        for (const auto [id, stream, queued_at, payload, key, routing_key, idempotency_key, headers,
+                         emit_options, options, schema_version, rank, deliver_at, delay] :
+             tx.query<std::int64_t, StreamId, Time, Text, Text, Text, Text, Text, Text, Text,
+                      std::int32_t, std::optional<std::int64_t>, Text, Text>(
+                 R"(SELECT o.id, s.id, queued_at, payload, key, routing_key, idempotency_key,
+                        CASE WHEN json_valid(headers) THEN nullif(json(headers), '{}') END,
+                        nullif(emit_options, '{}'),
+                        CASE WHEN coalesce(timeout, max_retries, base_delay, exponent, max_delay,
+                                           concurrency) IS NOT NULL THEN
+                            json_object('timeout', timeout || '', 'max_retries', max_retries + 0,
+                                        'base_delay', base_delay || '',
+                                        'exponent', min(exponent + 0.0, 100.0),
+                                        'max_delay', max_delay || '', 'concurrency', concurrency || '')
+                        END,
+                        coalesce(schema_version, 1),
+                        CASE WHEN compact AND length(key) THEN coalesce(rank, 0) END,
+                        deliver_at, delay
+                    FROM weir_outbox o LEFT JOIN weir_stream s ON s.name = o.stream
+                    ORDER BY o.id)")) {
+            last_id = id;
+            bytes += payload.size() + headers.size();
+            if (stream != StreamId{} && !payload.empty()) {
+                rows[stream].push_back({
+                    .payload = text.keep(payload),
+                    .key = text.keep(key),
+                    .routing_key = text.keep(routing_key),
+                    .idempotency_key = text.keep(idempotency_key),
+                    .headers = text.keep(headers),
+                    .options = emit_options.empty() ? text.keep(stored_options(options))
+                                                    : text.keep(emit_options),
+                    .schema_version = schema_version,
+                    .rank = rank,
+                    .deliver_at = delivery_time(deliver_at, delay, queued_at),
+                });
+            }
+            if (++count >= messages_max || bytes >= limits::shared_batch_bytes_max) {
+                more = true;
+                break;
+            }
+        }
+    }
+};
+
+}  // namespace
+
+void add_to_outbox(Transaction& tx, const Emit& emit) {
+    const NewRow& row = emit.row;
+    tx.run(R"(INSERT INTO weir_outbox (stream, queued_at, emit_options, key, routing_key,
+                  idempotency_key, compact, rank, schema_version, deliver_at, headers, payload)
+              SELECT name, ?2, coalesce(?3, '{}'), ?4, ?5, ?6, ?7 IS NOT NULL, ?7, ?8, ?9, ?10, ?11
+              FROM weir_stream WHERE id = ?1)",
+           emit.stream, tx.now(), row.options, row.key, row.routing_key, row.idempotency_key,
+           row.rank, row.schema_version, row.deliver_at ? format_time(*row.deliver_at) : "",
+           row.headers, row.payload);
+}
+
+bool outbox_has_rows(Transaction& tx) { return tx.any("SELECT 1 FROM weir_outbox LIMIT 1"); }
+
+Moved move_outbox_rows(Transaction& tx, std::size_t messages_max) {
+    const Pass pass(tx, messages_max);
+    Moved moved{.more = pass.more};
+    for (const auto& [stream, rows] : pass.rows) {
+        append_rows(tx, stream, rows);
+        moved.streams.push_back(stream);
+    }
+    tx.run("DELETE FROM weir_outbox WHERE id <= ?1", pass.last_id);
+    return moved;
+}
+
+}  // namespace weir::sqlite

@@ -1,0 +1,176 @@
+#include "store/id_list.hpp"
+#include "store/keys.hpp"
+#include "store/log.hpp"
+#include "store/ranges.hpp"
+
+namespace weir::sqlite {
+namespace {
+
+// The rows of `weir_exception e` that a selector chooses. It takes the arguments up to ?7, of which
+// ?2 is the position that the stream starts at.
+class Chosen {
+  public:
+    Chosen(Transaction& tx, const Cursor& cursor, const ExceptionSelector& selector)
+        : tx_(tx), cursor_(cursor), selector_(selector) {}
+
+    [[nodiscard]] std::string where() const {
+        return std::string(R"( WHERE e.group_id = ?1
+                               AND (?4 IS NULL OR e.state = ?4) AND (?5 IS NULL OR e.key = ?5)
+                               AND (?6 IS NULL OR instr(coalesce(e.last_error, ''), ?6))
+                               AND (?7 IS NULL OR e.updated_at >= ?7) )") +
+               (selector_.ids.empty() ? ""
+                                      : "AND e.message_id IN (SELECT value FROM json_each(?3)) ");
+    }
+
+    template <typename... Columns, typename... More>
+    Query<Columns...> query(const std::string& sql, const More&... more) const {
+        return tx_.query<Columns...>(sql, cursor_.group, position(cursor_.stream, 0),
+                                     to_id_list(selector_.ids), selector_.state, selector_.key,
+                                     selector_.error, selector_.since, more...);
+    }
+
+    [[nodiscard]] std::int64_t count(const std::string& condition) const {
+        return std::get<0>(
+            *query<std::int64_t>("SELECT count(*) FROM weir_exception e" + where() + condition)
+                 .begin());
+    }
+
+  private:
+    Transaction& tx_;
+    const Cursor& cursor_;
+    const ExceptionSelector& selector_;
+};
+
+constexpr const char* is_superseded = R"(EXISTS (
+    SELECT 1 FROM weir_log m
+    WHERE m.position = ?2 + e.message_id AND m.rank IS NOT NULL AND NOT EXISTS (
+        SELECT 1 FROM weir_head h
+        WHERE h.stream_id = ?2 >> 44 AND h.key = m.key AND h.message_id = e.message_id)))";
+
+void move_cursor(Transaction& tx, const Cursor& cursor, MessageId committed, MessageId next_id) {
+    const bool forward = next_id > cursor.claimed;
+    const std::vector<Range> ranges = ranges_of(tx, cursor.group);
+    tx.run("DELETE FROM weir_range WHERE group_id = ?1", cursor.group);
+    for (const Range& range : ranges) {
+        if (auto left = range.handed_back().up_to(next_id - 1); left && !forward) {
+            left->reserved = false;
+            insert_range(tx, cursor.group, *left);
+        }
+    }
+    tx.run(R"(DELETE FROM weir_exception
+              WHERE group_id = ?1 AND message_id > ?2 AND (message_id >= ?3 OR state <> 'dead'))",
+           cursor.group, forward ? committed : next_id - 1, next_id);
+    tx.run(R"(UPDATE weir_exception SET state = 'ready', token = NULL, due_at = ?2, updated_at = ?2
+              WHERE group_id = ?1 AND state = 'inflight')",
+           cursor.group, tx.now());
+    tx.run("UPDATE weir_group SET claimed = ?2 WHERE id = ?1", cursor.group, next_id - 1);
+    arm_all(tx, cursor.group);
+}
+
+class SqliteRepair final : public Part<Repair> {
+  public:
+    using Part::Part;
+
+    std::vector<ExceptionInfo> list(const Context& context, GroupId group,
+                                    const ExceptionSelector& selector, MessageId after,
+                                    std::size_t rows_max) override {
+        return file().read(context, [&](Transaction& tx) {
+            const Cursor cursor = find_cursor(tx, group).value_or(Cursor{});
+            const Chosen chosen(tx, cursor, selector);
+            std::vector<ExceptionInfo> rows;
+            for (auto&& row :
+                 chosen.query<MessageId, ExceptionState, std::int32_t, bool, std::string,
+                              std::string, std::string, std::optional<Time>, Time>(
+                     R"(SELECT message_id, state, attempts, suspect, last_error, key,
+                               (SELECT payload FROM weir_log WHERE position = ?2 + message_id),
+                               iif(state = 'deferred', NULL, due_at), updated_at
+                        FROM weir_exception e)" +
+                         chosen.where() + "AND message_id > ?8 ORDER BY message_id LIMIT ?9",
+                     after, rows_max)) {
+                rows.push_back(std::make_from_tuple<ExceptionInfo>(std::move(row)));
+            }
+            return rows;
+        });
+    }
+
+    Retried retry(const Context& context, GroupId group, const ExceptionSelector& selector,
+                  bool dry_run) override {
+        return change(context, group, dry_run, [&](Transaction& tx, const Cursor& cursor) {
+            const Chosen chosen(tx, cursor, selector);
+            const std::string waiting = "AND state IN ('dead', 'ready') AND ";
+            const std::string current = waiting + "NOT " + is_superseded;
+            const Retried counts{.retried = chosen.count(current),
+                                 .skipped = chosen.count(waiting + is_superseded)};
+            if (!dry_run) {
+                chosen.query<>(R"(UPDATE weir_exception AS e
+                                  SET state = 'ready', due_at = ?8, updated_at = ?8,
+                                      failures = iif(state = 'dead', 0, failures),
+                                      concurrency = iif(state = 'dead' AND concurrency = 'ordered',
+                                                        'exclusive', concurrency))" +
+                                   chosen.where() + current,
+                               tx.now());
+                arm_all(tx, group);
+            }
+            return counts;
+        });
+    }
+
+    std::int64_t discard(const Context& context, GroupId group, const ExceptionSelector& selector,
+                         bool dry_run) override {
+        return change(context, group, dry_run, [&](Transaction& tx, const Cursor& cursor) {
+            const Chosen chosen(tx, cursor, selector);
+            const std::string idle = "AND state <> 'inflight'";
+            const std::int64_t count = chosen.count(idle);
+            if (!dry_run) {
+                chosen.query<>("DELETE FROM weir_exception AS e" + chosen.where() + idle);
+                arm_all(tx, group);
+            }
+            return count;
+        });
+    }
+
+    Rewound rewind(const Context& context, GroupId group, MessageId next_id,
+                   bool dry_run) override {
+        return change(context, group, dry_run, [&](Transaction& tx, const Cursor& cursor) {
+            const MessageId committed = *tx.value<MessageId>(
+                "SELECT committed FROM weir_cursor WHERE group_id = ?1", group);
+            if (!dry_run) {
+                move_cursor(tx, cursor, committed, next_id);
+            }
+            return Rewound{.next_id = next_id,
+                           .replayed = std::max<MessageId>(committed - (next_id - 1), 0),
+                           .skipped = next_id > cursor.claimed ? next_id - 1 - committed : 0};
+        });
+    }
+
+    std::vector<DeliveryInfo> deliveries(const Context& context, StreamId stream,
+                                         MessageId id) override {
+        return file().read(context, [&](Transaction& tx) {
+            std::vector<DeliveryInfo> rows;
+            for (const auto& [group, attempt, event, error, at] :
+                 tx.query<GroupId, std::int32_t, DeliveryEvent, std::string, Time>(
+                     R"(SELECT group_id, attempt, event, error, at
+                        FROM weir_delivery INDEXED BY weir_delivery_message
+                        WHERE position = ?1 ORDER BY id)",
+                     position(stream, id))) {
+                rows.push_back({id, group, attempt, event, error, at});
+            }
+            return rows;
+        });
+    }
+
+  private:
+    // Runs `work` as the writer, or for a dry run as a reader.
+    template <typename Work>
+    std::invoke_result_t<Work, Transaction&, Cursor> change(const Context& context, GroupId group,
+                                                            bool dry_run, Work work) {
+        const auto body = [&](Transaction& tx) { return work(tx, require_cursor(tx, group)); };
+        return dry_run ? file().read(context, body) : file().write(context, body);
+    }
+};
+
+}  // namespace
+
+std::unique_ptr<Repair> make_repair(File& file) { return std::make_unique<SqliteRepair>(file); }
+
+}  // namespace weir::sqlite

@@ -1,0 +1,183 @@
+#include <fmt/core.h>
+
+#include <weir/limits.hpp>
+
+#include "store/keys.hpp"
+#include "store/log.hpp"
+
+namespace weir::sqlite {
+namespace {
+
+// What one transaction removes at most, so that producers get their turn.
+constexpr std::size_t step_rows_max = 2'000;
+constexpr std::size_t step_bytes_max = 64 * limits::mib;
+constexpr std::int64_t step_pages_max = 2'000;
+constexpr int vacuum_steps_max = 16;
+
+// Free pages that are kept, since a steady load would only ask for them again.
+constexpr std::int64_t spare_pages = 256;
+
+// These are about the messages `m` of stream ?1 at the positions (?2, ?3].
+constexpr const char* has_exception = R"(EXISTS (
+    SELECT 1 FROM weir_group g CROSS JOIN weir_exception e
+    WHERE g.stream_id = ?1 AND e.group_id = g.id AND e.message_id = m.position - (?1 << 44)))";
+
+// One pass of retention over a stream.
+class Sweep {
+  public:
+    explicit Sweep(const Expiry& expiry)
+        : expiry_(expiry),
+          doomed_(
+              fmt::format(" FROM weir_log AS m WHERE position > ?2 AND position <= ?3 AND {} ",
+                          expiry.drop_unfinished ? "?1" : std::string("NOT ") + has_exception)) {}
+
+    // The next ids to remove, above `after`. It may pass many survivors, so it runs as a reader.
+    std::optional<IdRange> find(Transaction& tx, MessageId after, std::size_t rows_max) const {
+        const auto [first, last] = *tx.row<std::int64_t, std::int64_t>(
+            "SELECT min(position), max(position) FROM (SELECT position" + doomed_ +
+                "ORDER BY 1 LIMIT ?4)",
+            expiry_.stream, at(after), at(last_expired(tx, after, limit(tx))), rows_max);
+        if (first == 0) {
+            return std::nullopt;
+        }
+        const IdRange ids{.low = id_at(first) - 1, .high = id_at(last)};
+        return IdRange{ids.low, end_within_bytes(tx, expiry_.stream, ids, step_bytes_max)};
+    }
+
+    // A group may have been declared or rewound since `find`, so its conditions are checked again.
+    Expired remove(Transaction& tx, IdRange ids) const {
+        ids.high = std::min(ids.high, limit(tx));
+        const auto run = [&](const std::string& sql) {
+            return tx.run(sql, expiry_.stream, at(ids.low), at(ids.high));
+        };
+        Expired expired{.unfinished = expiry_.drop_unfinished ? drop_exceptions(tx, ids) : 0};
+        run(R"(DELETE FROM weir_head WHERE stream_id = ?1 AND (key, message_id) IN (
+               SELECT key, position - (?1 << 44))" +
+            doomed_ + "AND rank IS NOT NULL)");
+        expired.removed = run("DELETE" + doomed_);
+        run(R"(DELETE FROM weir_delivery AS d WHERE position > ?2 AND position <= ?3
+               AND NOT EXISTS (SELECT 1 FROM weir_log WHERE position = d.position))");
+        return expired;
+    }
+
+  private:
+    [[nodiscard]] std::int64_t at(MessageId id) const { return position(expiry_.stream, id); }
+
+    [[nodiscard]] MessageId committed_by_all(Transaction& tx) const {
+        return tx
+            .value<MessageId>("SELECT min(committed) FROM weir_cursor WHERE stream_id = ?1",
+                              expiry_.stream)
+            .value_or(message_id_max);
+    }
+
+    [[nodiscard]] MessageId limit(Transaction& tx) const {
+        return expiry_.drop_unfinished ? message_id_max : committed_by_all(tx);
+    }
+
+    // Times rise with ids, so a binary search finds the last message in (low, high] that is too
+    // old.
+    [[nodiscard]] MessageId last_expired(Transaction& tx, MessageId low, MessageId high) const {
+        while (low < high) {
+            const MessageId middle = low + (high - low) / 2;
+            const auto next = tx.row<std::int64_t, Time>(
+                R"(SELECT position, produced_at FROM weir_log
+                   WHERE position > ?1 AND position <= ?2 ORDER BY 1 LIMIT 1)",
+                at(middle), at(high));
+            if (next && std::get<1>(*next) < tx.now() - expiry_.retention) {
+                low = id_at(std::get<0>(*next));
+            } else {
+                high = middle;
+            }
+        }
+        return low;
+    }
+
+    // Returns how many of the messages some group had not finished.
+    std::int64_t drop_exceptions(Transaction& tx, IdRange ids) const {
+        const std::int64_t unfinished = *tx.value<std::int64_t>(
+            "SELECT count(*)" + doomed_ + "AND (position > ?4 OR " + has_exception + ")",
+            expiry_.stream, at(ids.low), at(ids.high), at(committed_by_all(tx)));
+        for (const GroupId group :
+             tx.column<GroupId>("SELECT id FROM weir_group WHERE stream_id = ?1", expiry_.stream)) {
+            const auto keys = tx.column<std::string>(
+                R"(DELETE FROM weir_exception
+                   WHERE group_id = ?1 AND message_id > ?2 AND message_id <= ?3 RETURNING key)",
+                group, ids.low, ids.high);
+            arm(tx, group, KeySet(keys.begin(), keys.end()));
+        }
+        return unfinished;
+    }
+
+    const Expiry& expiry_;
+    std::string doomed_;
+};
+
+std::int64_t pages_to_free(Transaction& tx) {
+    constexpr int incremental = 2;
+    return tx.value<int>("PRAGMA auto_vacuum") == incremental
+               ? *tx.value<std::int64_t>("PRAGMA freelist_count") - spare_pages
+               : 0;
+}
+
+class SqliteUpkeep final : public Part<Upkeep> {
+  public:
+    using Part::Part;
+
+    Expired expire(const Context& context, const Expiry& expiry) override {
+        const Sweep sweep(expiry);
+        Expired total;
+        for (MessageId after = 0;;) {
+            const std::size_t left = expiry.rows_max - static_cast<std::size_t>(total.removed);
+            const auto ids = file().read(context, [&](Transaction& tx) {
+                require_stream(tx, expiry.stream);
+                return sweep.find(tx, after, std::clamp<std::size_t>(left, 1, step_rows_max));
+            });
+            if (!ids || total.removed >= static_cast<std::int64_t>(expiry.rows_max)) {
+                total.more = ids.has_value();
+                return total;
+            }
+            const Expired step =
+                file().write(context, [&](Transaction& tx) { return sweep.remove(tx, *ids); });
+            total.removed += step.removed;
+            total.unfinished += step.unfinished;
+            after = ids->high;
+        }
+    }
+
+    bool tidy(const Context& context, StreamId stream, std::size_t rows_max) override {
+        const std::string lapsed = R"(
+            SELECT key FROM weir_idempotency INDEXED BY weir_idempotency_age
+            WHERE stream_id = ?1
+              AND taken_at <= ?2 - (SELECT idempotency_key_ttl FROM weir_stream WHERE id = ?1))";
+        const auto any_lapsed = [&](Transaction& tx) {
+            require_stream(tx, stream);
+            return tx.any(lapsed, stream, tx.now());
+        };
+        return file().read(context, any_lapsed) && file().write(context, [&](Transaction& tx) {
+            tx.run("DELETE FROM weir_idempotency WHERE stream_id = ?1 AND key IN (" + lapsed +
+                       " LIMIT ?3)",
+                   stream, tx.now(), rows_max);
+            return any_lapsed(tx);
+        });
+    }
+
+    void compact(const Context& context) override {
+        for (int step = 0; step < vacuum_steps_max; ++step) {
+            const std::int64_t pages =
+                std::min(file().read(context, pages_to_free), step_pages_max);
+            if (pages <= 0) {
+                break;
+            }
+            file().write(context, [&](Transaction& tx) {
+                tx.connection().run_script(fmt::format("PRAGMA incremental_vacuum({})", pages));
+            });
+        }
+        file().shrink_wal(context);
+    }
+};
+
+}  // namespace
+
+std::unique_ptr<Upkeep> make_upkeep(File& file) { return std::make_unique<SqliteUpkeep>(file); }
+
+}  // namespace weir::sqlite
