@@ -29,6 +29,8 @@ struct Section {
 // In the order in which they are read.
 [[nodiscard]] const std::vector<Section>& sections();
 
+[[nodiscard]] Keys alerts_keys(Config& config);
+[[nodiscard]] Keys http_keys(Config& config);
 [[nodiscard]] Keys stream_keys(StreamSpec& stream);
 [[nodiscard]] Keys schedule_keys(ScheduleSpec& schedule);
 [[nodiscard]] Keys consumer_keys(ConsumerConfig& consumer);
@@ -48,6 +50,8 @@ struct Section {
 [[nodiscard]] std::string plugin_location(const Document& document, const std::string& given);
 
 // Each of these reads one table, and checks it against those before it.
+void read_http(const Document& document, const Node& table, const Keys& keys, Config& config,
+               ConfigScope scope);
 void read_stream(const Document& document, const Node& table, const Keys& keys, Config& config,
                  ConfigScope scope);
 void read_consumer(const Document& document, const Node& table, Keys keys, Config& config,
