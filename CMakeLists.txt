@@ -18,6 +18,7 @@ foreach(folder IN ITEMS backends/postgres backends/sqlite plugins runner)
     endif()
 endforeach()
 include(Install)
+include(Package)
 
 if(WEIR_TESTS)
     enable_testing()

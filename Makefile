@@ -4,7 +4,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 export BUILD JOBS
 
-.PHONY: build run test lint format clean configure
+.PHONY: docs package build run test lint format clean configure
 
 build: configure  ## Build the runner and its plugins
 	cmake --build $(BUILD) -j $(JOBS)
@@ -20,6 +20,15 @@ test: configure  ## Run every test, on SQLite and on a throw-away PostgreSQL
 lint: configure  ## Check formatting, and run the linters
 	@scripts/need lint
 	@scripts/lint
+
+docs: build  ## Rewrite the pages that are made from declarations in the source
+	for page in commands configuration log-codes; do \
+	    $(BUILD)/bin/runner reference $$page > docs/$$page.md || exit; \
+	done
+
+package: build  ## Build a Debian package, in the build tree
+	@scripts/need package
+	cd $(BUILD) && cpack
 
 format:  ## Format every source
 	@scripts/need lint

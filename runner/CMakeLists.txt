@@ -11,3 +11,5 @@ weir_embed(weir_runner weir::runner::troubleshooting_page
 # Linked whole, so that every log code is declared whether or not anything refers to its file.
 add_executable(runner main.cpp)
 target_link_libraries(runner PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,weir_runner>")
+set_target_properties(runner PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+install(TARGETS runner RUNTIME DESTINATION bin)
