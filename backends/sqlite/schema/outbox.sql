@@ -1,5 +1,6 @@
 -- Where applications produce, in their own transactions. The triggers refuse what
 -- weir::check_message refuses, in its words. RAISE takes only a literal, hence the many lines.
+-- The costly checks have triggers of their own, so that only the rows that need them pay.
 
 CREATE TABLE weir_outbox (
     id              INTEGER PRIMARY KEY,
@@ -25,7 +26,7 @@ CREATE TABLE weir_outbox (
     payload         TEXT
 );
 
-CREATE TRIGGER weir_outbox_check AFTER INSERT ON weir_outbox WHEN NEW.emit_options IS NULL
+CREATE TRIGGER weir_outbox_fields AFTER INSERT ON weir_outbox WHEN NEW.emit_options IS NULL
 BEGIN
     SELECT CASE
         WHEN NOT EXISTS (SELECT 1 FROM weir_stream WHERE name = NEW.stream)
@@ -68,22 +69,28 @@ BEGIN
         WHEN NEW.delay IS NOT NULL AND NEW.deliver_at IS NOT NULL
             THEN RAISE(ABORT, 'SQL0202: delay excludes deliver_at')
     END;
+END;
 
-    -- Only a payload with that many brackets can be nested too deeply.
+CREATE TRIGGER weir_outbox_depth AFTER INSERT ON weir_outbox
+WHEN NEW.emit_options IS NULL AND length(NEW.payload) > 1024
+     AND length(NEW.payload) - length(replace(replace(NEW.payload, '[', ''), '{', '')) > 512
+     AND json_valid(CAST(NEW.payload AS TEXT))
+BEGIN
     SELECT RAISE(ABORT, 'SQL0097: the payload is not JSON: it is nested over 512 levels deep')
-    WHERE CASE WHEN length(NEW.payload) - length(replace(replace(NEW.payload, '[', ''), '{', '')) > 512
-          THEN EXISTS (
-              WITH RECURSIVE level (depth, json) AS (
-                  SELECT 1, CAST(NEW.payload AS TEXT)
-                  UNION ALL
-                  SELECT depth + 1, child.value FROM level, json_each(level.json) child
-                  WHERE child.type IN ('array', 'object'))
-              SELECT 1 FROM level WHERE depth > 512)
-          END;
+    WHERE EXISTS (
+        WITH RECURSIVE level (depth, json) AS (
+            SELECT 1, CAST(NEW.payload AS TEXT)
+            UNION ALL
+            SELECT depth + 1, child.value FROM level, json_each(level.json) child
+            WHERE child.type IN ('array', 'object'))
+        SELECT 1 FROM level WHERE depth > 512);
+END;
 
+CREATE TRIGGER weir_outbox_headers AFTER INSERT ON weir_outbox
+WHEN NEW.emit_options IS NULL AND NEW.headers IS NOT NULL
+BEGIN
     SELECT RAISE(ABORT, 'SQL0202: headers must be a JSON object of strings')
-    WHERE CASE WHEN NEW.headers IS NULL THEN 0
-               WHEN typeof(NEW.headers) <> 'text' OR NOT json_valid(NEW.headers) THEN 1
+    WHERE CASE WHEN typeof(NEW.headers) <> 'text' OR NOT json_valid(NEW.headers) THEN 1
                ELSE json_type(NEW.headers) <> 'object'
                     OR EXISTS (SELECT 1 FROM json_each(NEW.headers) WHERE type <> 'text')
           END;
@@ -100,10 +107,18 @@ BEGIN
         WHEN sum(length(CAST(header.key || header.value AS BLOB))) > 16384
             THEN RAISE(ABORT, 'SQL0202: headers are over 16384 bytes')
     END
-    FROM json_each(NEW.headers) header WHERE NEW.headers IS NOT NULL;
+    FROM json_each(NEW.headers) header;
+END;
 
-    -- SQLite stores any bytes as text. What isn't ASCII is halved down to single characters, and
-    -- each must survive decoding and encoding. SQLite decodes U+FFFE and U+FFFF wrongly.
+-- SQLite stores any bytes as text. What isn't ASCII is halved down to single characters, and
+-- each must survive decoding and encoding. SQLite decodes U+FFFE and U+FFFF wrongly.
+CREATE TRIGGER weir_outbox_text AFTER INSERT ON weir_outbox
+WHEN NEW.emit_options IS NULL AND EXISTS (
+    SELECT 1 FROM (SELECT NEW.payload || coalesce(NEW.key, '') || coalesce(NEW.routing_key, '')
+                          || coalesce(NEW.idempotency_key, '') || coalesce(NEW.headers, '') AS text)
+    WHERE length(text) <> length(CAST(text AS BLOB)) OR text GLOB '*[^' || char(1) || '-' || char(127) || ']*'
+       OR NEW.headers LIKE '%\ud%')
+BEGIN
     SELECT CASE field
         WHEN 1 THEN RAISE(ABORT, 'SQL0097: the payload is not JSON: it must be UTF-8 without a NUL')
         WHEN 2 THEN RAISE(ABORT, 'SQL0202: key must be UTF-8 text without a NUL')
@@ -116,7 +131,8 @@ BEGIN
               UNION ALL SELECT 2, CAST(NEW.key AS TEXT)
               UNION ALL SELECT 3, CAST(NEW.routing_key AS TEXT)
               UNION ALL SELECT 4, CAST(NEW.idempotency_key AS TEXT)
-              UNION ALL SELECT 5, header.key || ' ' || header.value FROM json_each(NEW.headers) header
+              UNION ALL SELECT 5, header.key || ' ' || header.value
+                        FROM json_each(CASE WHEN json_valid(NEW.headers) THEN NEW.headers END) header
               UNION ALL
               SELECT field, substr(text, 1 + half * ((length(text) + 1) / 2), (length(text) + 1) / 2)
               FROM piece, (SELECT 0 AS half UNION ALL SELECT 1)
@@ -124,7 +140,11 @@ BEGIN
           SELECT field FROM piece
           WHERE instr(CAST(text AS BLOB), x'00')
              OR (length(text) = 1 AND text NOT IN (char(unicode(text)), char(65534), char(65535))));
+END;
 
+CREATE TRIGGER weir_outbox_time AFTER INSERT ON weir_outbox
+WHEN NEW.emit_options IS NULL AND NEW.deliver_at IS NOT NULL
+BEGIN
     SELECT CASE
         WHEN typeof(NEW.deliver_at) <> 'text'
              OR upper(NEW.deliver_at) NOT GLOB '????-??-??[T ][0-2][0-9]:[0-5][0-9]:[0-5][0-9]*'
@@ -135,10 +155,13 @@ BEGIN
             THEN RAISE(ABORT, 'SQL0202: deliver_at must be an RFC 3339 time, such as 2026-03-01T09:00:00Z')
         WHEN julianday(upper(NEW.deliver_at)) < 2440587.5
             THEN RAISE(ABORT, 'SQL0202: deliver_at must be in the years 1970 to 9999')
-    END
-    WHERE NEW.deliver_at IS NOT NULL;
+    END;
+END;
 
-    -- "1h30m" is rewritten as [["1",36e8],["30",6e7],[""]], and summed. Bad text counts as too long.
+-- "1h30m" is rewritten as [["1",36e8],["30",6e7],[""]], and summed. Bad text counts as too long.
+CREATE TRIGGER weir_outbox_durations AFTER INSERT ON weir_outbox
+WHEN NEW.emit_options IS NULL AND coalesce(NEW.timeout, NEW.base_delay, NEW.max_delay, NEW.delay) IS NOT NULL
+BEGIN
     SELECT CASE
         WHEN field = 'timeout' AND micros < 0.5
             THEN RAISE(ABORT, 'SQL0202: timeout must be above 0s')

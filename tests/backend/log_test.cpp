@@ -1,0 +1,335 @@
+// Appending, reading, the outbox, and retention.
+#include <atomic>
+
+#include "backend/fixture.hpp"
+
+namespace weir::test {
+namespace {
+
+using Answers = std::vector<Produced>;
+
+const NewRow full_row{.payload = "{ \"a\":\"\\u0000 é 😀 \\\\ '\",\n\"n\": 1e999 }",
+                      .key = "k'\"\\,{}",
+                      .routing_key = "NULL",
+                      .idempotency_key = " ",
+                      .headers = R"({"z":"1","a":"é"})",
+                      .options = R"({"timeout":"10s","max_retries":3,"concurrency":"exclusive"})",
+                      .schema_version = 2'147'483'647,
+                      .rank = -9'007'199'254'740'993,
+                      .deliver_at = Time(4'102'444'800'123'456us)};
+
+void check_same(const NewRow& got, const NewRow& sent) {
+    const auto json = [](std::string_view text) {
+        return text.empty() ? Value() : parse_json(text);
+    };
+    CHECK(got.payload == sent.payload);
+    CHECK(got.key == sent.key);
+    CHECK(got.routing_key == sent.routing_key);
+    CHECK(got.idempotency_key == sent.idempotency_key);
+    CHECK(json(got.headers) == json(sent.headers));
+    CHECK(to_options(json(got.options)) == to_options(json(sent.options)));
+    CHECK(got.schema_version == sent.schema_version);
+    CHECK(got.rank == sent.rank);
+    CHECK(got.deliver_at == sent.deliver_at);
+    CHECK(got.schedule == sent.schedule);
+    CHECK(got.scheduled_at == sent.scheduled_at);
+}
+
+NewRow once(std::string_view key) { return {.payload = "{}", .idempotency_key = key}; }
+
+NewRow compacted(std::int64_t rank, std::int32_t schema_version = 1) {
+    return {.payload = "{}", .key = "k", .schema_version = schema_version, .rank = rank};
+}
+
+struct Log : Fixture {
+    [[nodiscard]] MessageId head() const {
+        return log.heads(context, stream, std::array<std::string_view, 1>{"k"}).at(0);
+    }
+
+    // Repeats the pass while it asks for more, and adds up what it did.
+    Expired expire(Duration retention = no_time, bool drop_unfinished = false) const {
+        tick();
+        Expired total{.more = true};
+        while (total.more) {
+            const Expired pass =
+                upkeep.expire(context, {stream, retention, drop_unfinished, 1'000});
+            total = {total.removed + pass.removed, total.unfinished + pass.unfinished, pass.more};
+        }
+        return total;
+    }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Log, "every field comes back as it was appended") {
+    const std::string large = '"' + std::string(3 * limits::mib, 'x') + '"';
+    const std::vector<NewRow> rows{
+        {.payload = "null"},
+        full_row,
+        {.payload = large},
+        {.payload = "7", .schedule = ScheduleId{5}, .scheduled_at = Time(1s)}};
+    const Time before = database.now(context);
+    CHECK(append(rows) == Answers{{1}, {2}, {3}, {4}});
+    const Rows read = open()->log().read(context, stream, {0, 4}, {});
+    REQUIRE(ids_of(read) == Ids{1, 2, 3, 4});
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+        check_same(read.rows[i], rows[i]);
+        CHECK(read.rows[i].produced_at >= before);
+        CHECK(read.rows[i].produced_at <= database.now(context));
+        CHECK_FALSE(read.rows[i].superseded);
+    }
+    CHECK(streams.find(context, stream).value().head == 4);
+}
+
+TEST_CASE_METHOD(Log, "reads keep to their stream, their ids and their order") {
+    const StreamId other = add_stream({.name = "other", .partition_size = 1'000});
+    fill(2);
+    stream = other;
+    CHECK_FALSE(streams.extent(context, stream).first);
+    fill(2'500);
+    CHECK(streams.extent(context, stream).first == 1);
+    CHECK(retained().size() == 2'500);
+    CHECK(ids_of(log.read(context, stream, {998, 1'001}, {})) == Ids{999, 1'000, 1'001});
+    CHECK(log.read(context, stream, {5, 5}, {}).rows.empty());
+    CHECK(ids_of(log.browse(context, stream, {{3, 9}, 2})) == Ids{4, 5});
+    CHECK(ids_of(log.browse(context, stream, {{3, 9}, 2, true})) == Ids{9, 8});
+    const IdRange all{0, std::numeric_limits<MessageId>::max()};
+    CHECK(ids_of(log.browse(context, stream, {all, 1, true})) == Ids{2'500});
+}
+
+TEST_CASE_METHOD(Log, "a read admits just what the filter does") {
+    std::vector<NewRow> rows;
+    for (const char* key :
+         {"", "a", "A", "a.b", "axb", "a%", "a_", "a?", "[a]", "a\\", "é", "a\nb"}) {
+        rows.push_back({.payload = "1", .routing_key = key});
+        rows.push_back({.payload = "1", .routing_key = key, .schema_version = 2});
+    }
+    append(rows);
+    std::vector<Filter> filters{{{}, {2}}, {{"a*", "é"}, {1, 3}}};
+    for (const char* binding :
+         {"*", "a", "a*", "*b", "a*b", "a.b", "a%", "a_", "a?", "[a]", "a\\"}) {
+        filters.push_back({.bindings = {binding}});
+    }
+    for (const Filter& filter : filters) {
+        CAPTURE(filter.bindings);
+        Ids admitted;
+        for (std::size_t i = 0; i < rows.size(); ++i) {
+            if (filter.admits(rows[i].routing_key, rows[i].schema_version)) {
+                admitted.push_back(static_cast<MessageId>(i) + 1);
+            }
+        }
+        CHECK(ids_of(log.read(context, stream, {0, 24}, filter)) == admitted);
+    }
+}
+
+TEST_CASE_METHOD(Log, "a reader beside concurrent appenders never passes a message") {
+    constexpr int writers = 4;
+    std::atomic<int> writing = writers;
+    std::atomic<bool> consecutive = true;
+    Ids seen;
+    at_once(writers + 1, [&](int i) {
+        const auto own = open();
+        if (i < writers) {
+            for (int batch = 0; batch < 40; ++batch) {
+                const auto ids = own->log().append(context, stream, new_token(),
+                                                   std::vector<NewRow>(3, {.payload = "1"}));
+                consecutive = consecutive && ids[2].message_id == ids[0].message_id + 2;
+            }
+            --writing;
+            return;
+        }
+        for (bool last = false; !last;) {
+            last = writing == 0;
+            const IdRange above{seen.empty() ? 0 : seen.back(), 1'000'000};
+            std::ranges::copy(ids_of(own->log().read(context, stream, above, {})),
+                              std::back_inserter(seen));
+            std::this_thread::sleep_for(1ms);
+        }
+    });
+    CHECK(consecutive);
+    CHECK(seen.size() == 480);
+    CHECK(seen == retained());
+}
+
+TEST_CASE_METHOD(Log, "a taken idempotency key stores nothing and uses no id") {
+    CHECK(append({once("a"), once("b"), once("a"), {.payload = "1"}}) ==
+          Answers{{1}, {2}, {1, true}, {3}});
+    CHECK(append({once("b"), once("c"), once("c")}) == Answers{{2, true}, {4}, {4, true}});
+    CHECK(append({once("a")}) == Answers{{1, true}});
+    upkeep.tidy(context, stream, 100);
+    CHECK(append({once("a"), once("A")}) == Answers{{1, true}, {5}});
+    CHECK(retained() == Ids{1, 2, 3, 4, 5});
+
+    stream = add_stream({.name = "other"});
+    CHECK(append({once("c")}) == Answers{{1}});
+}
+
+TEST_CASE_METHOD(Log, "an idempotency key is free after its ttl, tidied or not") {
+    stream = add_stream({.name = "brief", .idempotency_key_ttl = no_time});
+    CHECK(append({once("a"), once("a"), once("b"), once("c")}) ==
+          Answers{{1}, {1, true}, {2}, {3}});
+    tick();
+    CHECK(append({once("a"), once("a")}) == Answers{{4}, {4, true}});
+    tick();
+    CHECK(upkeep.tidy(context, stream, 1));
+    CHECK(eventually([&] { return !upkeep.tidy(context, stream, 100); }));
+    CHECK(append({once("b")}) == Answers{{5}});
+}
+
+TEST_CASE_METHOD(Log, "a key's head has the greatest schema version, rank and id") {
+    append({{.payload = "1", .key = "k"}});
+    CHECK(head() == 0);
+    append({compacted(5), compacted(5), compacted(4)});
+    CHECK(head() == 3);
+    append({compacted(1)});
+    CHECK(head() == 3);
+    append({compacted(-1, 2), compacted(9)});
+    CHECK(head() == 6);
+    CHECK(log.heads(context, stream, std::array<std::string_view, 3>{"x", "k", "x"}) ==
+          Ids{0, 6, 0});
+    const Rows all = read_all();
+    for (const Row& row : all.rows) {
+        CHECK(row.superseded == (row.id != 1 && row.id != 6));
+    }
+
+    NewRow scheduled = compacted(0);
+    scheduled.schedule = ScheduleId{1};
+    scheduled.scheduled_at = Time(1s);
+    append({compacted(9, 3), scheduled});
+    CHECK(head() == 9);
+
+    NewRow repeat = compacted(100);
+    repeat.idempotency_key = "a";
+    append({once("a"), repeat});
+    CHECK(head() == 9);
+}
+
+TEST_CASE_METHOD(Log, "outbox rows move in order, with their fields, as an append would") {
+    CHECK(log.move_outbox(context, 10).streams.empty());
+    CHECK_FALSE(log.outbox(context).oldest_age);
+    const StreamId other = add_stream({.name = "other"});
+    const StreamId gone = add_stream({.name = "gone"});
+    streams.destroy(context, gone);
+    emit({{stream, full_row},
+          {gone, once("x")},
+          {other, once("x")},
+          {stream, full_row},
+          {stream, {.payload = "2"}}});
+    CHECK(log.outbox(context).depth == 4);
+    CHECK(log.outbox(context).oldest_age.value() >= 0s);
+    CHECK(retained().empty());
+
+    const Moved moved = log.move_outbox(context, 10);
+    CHECK_THAT(moved.streams, Catch::UnorderedEquals(std::vector{stream, other}));
+    CHECK_FALSE(moved.more);
+    const Rows rows = read_all();
+    REQUIRE(ids_of(rows) == Ids{1, 2});
+    check_same(rows.rows[0], full_row);
+    check_same(rows.rows[1], {.payload = "2"});
+    CHECK_FALSE(rows.rows[0].superseded);
+    CHECK(read_all(other).rows.size() == 1);
+    CHECK(log.outbox(context).depth == 0);
+}
+
+TEST_CASE_METHOD(Log, "racing movers move each outbox row once, in bounded passes") {
+    Texts payloads;
+    std::vector<Emit> emits;
+    payloads.reserve(300);
+    emits.reserve(300);
+    for (int i = 0; i < 300; ++i) {
+        emits.push_back({stream, {.payload = payloads.emplace_back(std::to_string(i))}});
+    }
+    emit(emits);
+    CHECK(log.move_outbox(context, 10).more);
+    CHECK(retained().size() <= 20);
+    at_once(4, [&](int) {
+        const auto own = open();
+        while (own->log().outbox(context).depth > 0) {
+            own->log().move_outbox(context, 10);
+        }
+    });
+    const Rows rows = read_all();
+    Texts moved;
+    for (const Row& row : rows.rows) {
+        moved.emplace_back(row.payload);
+    }
+    CHECK(moved == payloads);
+}
+
+TEST_CASE_METHOD(Log, "retention keeps what is young, uncommitted in any group, or an exception") {
+    fill(8);
+    settle(claim(7), {.unfinished = {{.id = 2, .state = dead}, {.id = 3, .delay = 1h}},
+                      .deliveries = {{.id = 1}, {.id = 2}}});
+    CHECK(expire(1h).removed == 0);
+
+    group = add_group("slow");
+    CHECK(expire().removed == 0);
+    settle(claim(5), {.unfinished = {{.id = 4}}});
+    claim(1);
+    const Expired expired = expire();
+    CHECK(expired.removed == 2);
+    CHECK(expired.unfinished == 0);
+    CHECK(retained() == Ids{2, 3, 4, 6, 7, 8});
+    CHECK(streams.extent(context, stream).first == 2);
+    CHECK(repair.deliveries(context, stream, 1).empty());
+    CHECK(repair.deliveries(context, stream, 2).size() == 1);
+
+    settle(claim_exceptions(), {.finished = {4}});
+    expire();
+    CHECK(retained() == Ids{2, 3, 6, 7, 8});
+}
+
+TEST_CASE_METHOD(Log, "with no group, age alone decides, and the stream's head stays") {
+    stream = add_stream({.name = "alone", .partition_size = 1'000});
+    fill(2'500);
+    tick();
+    const Time middle = database.now(context);
+    REQUIRE(eventually([&] { return database.now(context) > middle + 200ms; }));
+    fill(1);
+    // The cutoff lies between the two appends, unless this machine stalls; then both go.
+    const Duration retention = database.now(context) - middle;
+    expire(retention);
+    const bool stalled = database.now(context) - retention > middle + 200ms;
+    CHECK((retained() == Ids{2'501} || (stalled && retained().empty())));
+
+    expire();
+    upkeep.tidy(context, stream, 100);
+    upkeep.compact(context);
+    CHECK_FALSE(streams.extent(context, stream).first);
+    CHECK(streams.find(context, stream).value().head == 2'501);
+    CHECK(append({{.payload = "1"}}) == Answers{{2'502}});
+}
+
+TEST_CASE_METHOD(Log, "a pass of retention is bounded, and gets past any number of survivors") {
+    fill(12);
+    leave_as({{1, dead}, {2, dead}, {3, dead}, {4, dead}});
+    tick();
+    const Expired first = upkeep.expire(context, {stream, no_time, false, 3});
+    CHECK(first.removed == 3);
+    CHECK(first.more);
+    CHECK(eventually([&] { return !upkeep.expire(context, {stream, no_time, false, 3}).more; }));
+    CHECK(retained() == Ids{1, 2, 3, 4});
+}
+
+TEST_CASE_METHOD(Log, "retention may be told to drop unfinished messages, and counts them") {
+    fill(5);
+    settle(claim(3), {.unfinished = {{.id = 2, .state = dead}}});
+    const Expired expired = expire(no_time, true);
+    CHECK(expired.removed == 5);
+    CHECK(expired.unfinished == 3);
+    CHECK(exceptions().empty());
+
+    // The ids that are gone cost a claim nothing.
+    fill(3);
+    CHECK(claim(2).ids == IdRange{3, 7});
+}
+
+TEST_CASE_METHOD(Log, "removing a key's head revives no superseded message") {
+    append({compacted(1), compacted(2)});
+    leave_as({{.id = 1, .state = dead, .key = "k"}});
+    expire();
+    CHECK(head() == 0);
+    CHECK(read_all().rows.at(0).superseded);
+}
+
+}  // namespace weir::test
