@@ -142,7 +142,7 @@ TEST_CASE_METHOD(Keys, "an ordered queue is idle behind a retry, and moves on wh
     };
     SECTION("by success") { run_first({.finished = {1}}); }
     SECTION("by death") { run_first({.unfinished = {keyed(1, dead, ordered)}}); }
-    SECTION("by a discard") { repair.discard(context, group, {.ids = {1}}, false); }
+    SECTION("by a discard") { CHECK(repair.discard(context, group, {.ids = {1}}, false) == 1); }
     CHECK(activity().exceptions);
     CHECK(claim_exceptions(1).ids() == Ids{2});
     CHECK_FALSE(activity().exceptions);
