@@ -143,6 +143,11 @@ void read_handler(const Document& document, const Node& table, Config& config) {
     const Node* settings = table.find("settings");
     consumer.settings =
         read_settings(document, settings != nullptr ? *settings : none, info.settings);
+    try {
+        host::check_handler(info, consumer.settings);
+    } catch (const Error& error) {
+        throw document.fault(settings != nullptr ? *settings : none, error.problem(), error.fix());
+    }
 }
 
 }  // namespace

@@ -40,4 +40,13 @@ const Code& undeclared_code = declare_code({
     .fix = "Add the code to those that the handler declares, or correct its spelling.",
 });
 
+const Code& trial_failed = declare_code({
+    .id = "SQL0264",
+    .message = "the handler failed its test",
+    .fields = {"error"},
+    .meaning = "In `runner plugin test`, a message crashed the handler, timed out, was left "
+               "unsettled, or had another outcome than --expect names.",
+    .fix = "Look at each message's outcome and error in the result.",
+});
+
 }  // namespace weir::codes

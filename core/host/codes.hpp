@@ -9,5 +9,6 @@ extern const Code& no_such_plugin;
 extern const Code& plugin_refused;
 extern const Code& handler_not_created;
 extern const Code& undeclared_code;
+extern const Code& trial_failed;
 
 }  // namespace weir::codes

@@ -1,5 +1,8 @@
 #include "host/handler_host.hpp"
 
+#include <map>
+#include <mutex>
+
 #include "config/settings_check.hpp"
 #include "host/abi/library.hpp"
 #include "host/plugin_file.hpp"
@@ -7,6 +10,25 @@
 
 namespace weir::host {
 namespace {
+
+// The files that this process has loaded handlers from, as they were then.
+class LoadedFiles {
+  public:
+    void note(const std::string& path) {
+        const std::scoped_lock lock(mutex_);
+        versions_.try_emplace(path, file_version(path));
+    }
+
+    [[nodiscard]] bool replaced(const std::string& path) {
+        const std::scoped_lock lock(mutex_);
+        const auto found = versions_.find(path);
+        return found != versions_.end() && found->second != file_version(path);
+    }
+
+  private:
+    std::mutex mutex_;
+    std::map<std::string, FileVersion> versions_;
+} loaded_files;
 
 class Factory : public HandlerFactory {
   public:
@@ -32,6 +54,7 @@ class Factory : public HandlerFactory {
 class ThreadFactory final : public Factory {
   public:
     ThreadFactory(const std::string& path, const Object& given) : library_(path) {
+        loaded_files.note(path);
         adopt(library_.description(), path, given);
         library_.check(settings());
     }
@@ -78,9 +101,11 @@ HandlerInfo describe_handler(const std::string& name_or_path,
 }
 
 void check_handler(const HandlerInfo& handler, const Object& settings) {
-    WorkerProcess reader(Image(handler.path), nullptr);
-    std::ignore = reader.load();
-    reader.check(settings);
+    if (handler.checks_settings) {
+        WorkerProcess reader(Image(handler.path), nullptr);
+        std::ignore = reader.load();
+        reader.check(settings);
+    }
 }
 
 std::shared_ptr<const HandlerFactory> load_handler(const ConsumerConfig& consumer,
@@ -91,5 +116,7 @@ std::shared_ptr<const HandlerFactory> load_handler(const ConsumerConfig& consume
     }
     return std::make_shared<ThreadFactory>(path, consumer.settings);
 }
+
+bool replaced_since_loaded(const std::string& path) { return loaded_files.replaced(path); }
 
 }  // namespace weir::host

@@ -81,6 +81,7 @@ struct HandlerInfo {
     std::vector<const Code*> codes{};
     std::size_t batch_max = 1;  // the most messages in a call
     bool in_order = true;       // it finishes each message of a call before it starts the next
+    bool checks_settings = false;
 };
 
 // Where an instance works, and the services that it may use.
@@ -116,5 +117,8 @@ void check_handler(const HandlerInfo& handler, const Object& settings);
 // A handler, found in the same way, ready to run with the consumer's settings and isolation.
 [[nodiscard]] std::shared_ptr<const HandlerFactory> load_handler(
     const ConsumerConfig& consumer, const std::vector<std::string>& dirs);
+
+// Whether this process runs code from a .so at `path` that has since been replaced.
+[[nodiscard]] bool replaced_since_loaded(const std::string& path);
 
 }  // namespace weir::host

@@ -22,6 +22,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view no_entry_point = "it doesn't export";
+
 fs::path locate_bundle() {
     std::error_code ignored;
     const fs::path library = boost::dll::symbol_location(locate_bundle, ignored);
@@ -132,7 +134,7 @@ EntryPoint open_plugin(PluginKind kind, const std::string& path) {
     if (!library.has(symbol)) {
         throw refusal(
             kind, path,
-            fmt::format("it doesn't export {}, so it is not a Weir {}", symbol, to_string(kind)))
+            fmt::format("{} {}, so it is not a Weir {}", no_entry_point, symbol, to_string(kind)))
             .with_fix(fmt::format(
                 "Check that this is the right file, and that its source uses {}.",
                 kind == PluginKind::handler ? "WEIR_HANDLER or WEIR_EXPORT" : "WEIR_BACKEND"));
@@ -145,6 +147,10 @@ Error refusal(PluginKind kind, const std::string& path, std::string_view cause) 
             escape_controls(
                 fmt::format("The {} {} could not be loaded: {}.", to_string(kind), path, cause)),
             {{"path", path}, {"cause", cause}}};
+}
+
+bool lacks_entry_point(const Error& error) {
+    return to_text(member(error.values(), "cause")).starts_with(no_entry_point);
 }
 
 }  // namespace weir::host

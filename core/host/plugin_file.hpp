@@ -43,4 +43,7 @@ using EntryPoint = void (*)();
 // codes::plugin_refused. `cause` completes "could not be loaded: ".
 [[nodiscard]] Error refusal(PluginKind kind, const std::string& path, std::string_view cause);
 
+// Whether `error` refuses a library that loads, but is not that kind of plugin.
+[[nodiscard]] bool lacks_entry_point(const Error& error);
+
 }  // namespace weir::host

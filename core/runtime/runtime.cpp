@@ -133,6 +133,13 @@ class Runtime::State {
                 logger.new_instance().event(restart_needed, {section});
             }
         }
+        for (const auto& [consumer, factory] : wanted_) {
+            if (consumer.tuning.isolation == Isolation::thread &&
+                host::replaced_since_loaded(factory->info().path)) {
+                logger.new_instance().event(restart_needed, {"handler " + factory->info().path});
+            }
+        }
+        logger.info("config reloaded", {{"consumers", wanted_.size()}});
     }
 
     // Calls `read` with the services, or gives an empty answer if there are none.

@@ -18,6 +18,7 @@ const Commands& commands() {
                  stream_commands,
                  consumer_commands,
                  exception_commands,
+                 plugin_commands,
                  migrate_commands,
                  reference_commands,
              }) {

@@ -14,6 +14,7 @@ namespace weir::runner {
 [[nodiscard]] Commands stream_commands();
 [[nodiscard]] Commands consumer_commands();
 [[nodiscard]] Commands exception_commands();
+[[nodiscard]] Commands plugin_commands();
 [[nodiscard]] Commands migrate_commands();
 [[nodiscard]] Commands reference_commands();
 

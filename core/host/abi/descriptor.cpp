@@ -163,7 +163,8 @@ Library::Library(const std::string& path) {
                         .codes = read_list(functions_.codes, read_code),
                         .batch_max = std::clamp<std::size_t>(functions_.batch_max, 1,
                                                              limits::call_messages_max),
-                        .in_order = functions_.in_order || functions_.batch_max <= 1};
+                        .in_order = functions_.in_order || functions_.batch_max <= 1,
+                        .checks_settings = functions_.check != nullptr};
         require_distinct(description_.settings, &Setting::name);
         require_distinct(description_.codes, &Code::id);
     } catch (const std::exception& fault) {
@@ -181,7 +182,8 @@ HandlerInfo to_info(const Description& description, const std::string& path) {
                      .path = path,
                      .settings = description.settings,
                      .batch_max = description.batch_max,
-                     .in_order = description.in_order};
+                     .in_order = description.in_order,
+                     .checks_settings = description.checks_settings};
     try {
         for (const Code& code : description.codes) {
             info.codes.push_back(&declare_for(description.name, code));

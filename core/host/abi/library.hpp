@@ -20,6 +20,7 @@ struct Description {
     std::vector<Code> codes{};
     std::size_t batch_max = 1;
     bool in_order = true;
+    bool checks_settings = false;
 };
 
 // Declares the description's codes. Throws codes::plugin_refused if another plugin has one's id.

@@ -43,7 +43,8 @@ auto members(Is<Code> auto& v) {
     return std::tie(v.id, v.level, v.recovery, v.message, v.fields, v.meaning, v.fix, v.procedure);
 }
 auto members(Is<Description> auto& v) {
-    return std::tie(v.name, v.version, v.summary, v.settings, v.codes, v.batch_max, v.in_order);
+    return std::tie(v.name, v.version, v.summary, v.settings, v.codes, v.batch_max, v.in_order,
+                    v.checks_settings);
 }
 auto members(Is<backend::Row> auto& v) {
     return std::tie(v.id, v.payload, v.key, v.routing_key, v.idempotency_key, v.headers,
