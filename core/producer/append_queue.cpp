@@ -25,6 +25,7 @@ struct AppendQueue::Flight {
     bool shared = false;
     bool in_the_air = false;
     bool may_be_stored = false;
+    Instant resend_until = Instant::max();
     std::optional<Error> last_error;
     RetryPause pause;
 };
@@ -94,6 +95,11 @@ std::shared_ptr<AppendQueue::Flight> AppendQueue::board() {
 }
 
 void AppendQueue::fly(const Context& context, Flight& flight, std::unique_lock<std::mutex>& lock) {
+    const Instant sent_at = steady_now();
+    if (sent_at > flight.resend_until) {
+        fail(flight, *flight.last_error);
+        return;
+    }
     flight.in_the_air = true;
     lock.unlock();
     std::vector<Produced> produced;
@@ -114,7 +120,9 @@ void AppendQueue::fly(const Context& context, Flight& flight, std::unique_lock<s
         fail(flight, *error);
         return;
     }
-    flight.may_be_stored |= error->is(codes::reply_lost);
+    if (error->is(codes::reply_lost) && !std::exchange(flight.may_be_stored, true)) {
+        flight.resend_until = sent_at + limits::resend_window;
+    }
     if (!flight.last_error || !context.ended()) {
         flight.last_error = error;
     }

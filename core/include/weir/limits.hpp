@@ -27,6 +27,9 @@ inline constexpr std::size_t batch_bytes_max = 256 * mib;
 inline constexpr std::size_t shared_batch_messages_max = 10'000;
 inline constexpr std::size_t shared_batch_bytes_max = 16 * mib;
 
+// How long after its first try an append may be sent again. A backend knows its token for longer.
+inline constexpr std::chrono::minutes resend_window{5};
+
 // One claim. Only messages over `small_message_bytes_max` count toward `range_bytes_max`, so that a
 // claim need not look at the others.
 inline constexpr std::size_t range_messages_max = 100'000;

@@ -1,0 +1,168 @@
+// Streams and groups.
+#include "json_row.hpp"
+#include "subjects.hpp"
+
+namespace weir::postgres {
+namespace {
+
+StreamInfo to_stream(const Cell& cell) {
+    const JsonRow row(cell);
+    return {.id = row.get<StreamId>("id"),
+            .uuid = row.text("uuid"),
+            .spec = {.name = row.text("name"),
+                     .retention = row.optional<Duration>("retention"),
+                     .allow_drop_past_committed = row.flag("allow_drop_past_committed"),
+                     .idempotency_key_ttl = row.get<Duration>("idempotency_key_ttl"),
+                     .delivery_log_mode =
+                         from_string<DeliveryLogMode>(row.text("delivery_log_mode")).value(),
+                     .max_payload_bytes = row.get("max_payload_bytes"),
+                     .partition_size = row.get("partition_size"),
+                     .revision = row.get("revision")},
+            .created_at = row.get<Time>("created_at"),
+            .head = row.get("head")};
+}
+
+GroupInfo to_group(const Cell& cell) {
+    const JsonRow row(cell);
+    return {.id = row.get<GroupId>("id"),
+            .stream_id = row.get<StreamId>("stream_id"),
+            .stream = row.text("stream"),
+            .name = row.text("name"),
+            .config = to_group_config(parse_json(row.text("config"))),
+            .revision = row.get("revision"),
+            .paused = row.flag("paused")};
+}
+
+class Streams final : public backend::Streams {
+  public:
+    explicit Streams(Pool& pool) : pool_(pool) {}
+
+    backend::Declared<StreamInfo> declare(const Context& context, const StreamSpec& spec) override {
+        const Result declared = pool_.write(
+            context, "CALL weir.declare_stream($1, $2, $3, $4, $5, $6, $7, $8)",
+            {spec.name, spec.retention.value_or(Duration(-1)), spec.allow_drop_past_committed,
+             spec.idempotency_key_ttl, to_string(spec.delivery_log_mode), spec.max_payload_bytes,
+             spec.partition_size, spec.revision});
+        return {first_row(declared, to_stream), to_stream(declared.row()[1])};
+    }
+
+    std::optional<StreamInfo> find(const Context& context, const std::string& name) override {
+        return first_row(
+            pool_.read(context, "SELECT weir.stream_json(s) FROM weir.streams s WHERE name = $1",
+                       {name}),
+            to_stream);
+    }
+
+    std::optional<StreamInfo> find(const Context& context, StreamId id) override {
+        return first_row(
+            pool_.read(context,
+                       "SELECT weir.stream_json(s) FROM weir.streams s WHERE id = $1::bigint",
+                       {id}),
+            to_stream);
+    }
+
+    std::vector<StreamInfo> list(const Context& context) override {
+        return each_row(
+            pool_.read(context, "SELECT weir.stream_json(s) FROM weir.streams s ORDER BY name"),
+            to_stream);
+    }
+
+    StreamExtent extent(const Context& context, StreamId id) override {
+        const Result found = pool_.read(context, R"(
+            SELECT (weir.message_after($1, 0)).id, count(*)
+            FROM weir.partitions WHERE stream_id = $1::bigint AND NOT dropped)",
+                                        {id});
+        return {.first = first_row(found, [](const Cell& cell) { return cell.number(); }),
+                .partitions = found.row()[1].number()};
+    }
+
+    void rename(const Context& context, StreamId id, const std::string& name) override {
+        pool_.write(context, "CALL weir.rename_stream($1, $2)", {id, name});
+    }
+
+    void destroy(const Context& context, StreamId id) override {
+        pool_.write(context, "CALL weir.destroy_stream($1)", {id});
+    }
+
+  private:
+    Pool& pool_;
+};
+
+class Groups final : public backend::Groups {
+  public:
+    explicit Groups(Pool& pool) : pool_(pool) {}
+
+    backend::Declared<GroupInfo> declare(const Context& context, StreamId stream,
+                                         const GroupSpec& spec) override {
+        const Result declared = pool_.write(context, "CALL weir.declare_group($1, $2, $3, $4, $5)",
+                                            {stream, spec.name, to_json(to_object(spec.config)),
+                                             spec.revision, spec.start == Start::head});
+        return {first_row(declared, to_group), to_group(declared.row()[1])};
+    }
+
+    std::optional<GroupInfo> find(const Context& context, StreamId stream,
+                                  const std::string& name) override {
+        return first_row(pool_.read(context, R"(
+            SELECT weir.group_json(g) FROM weir.group_rows g
+            WHERE stream_id = $1::bigint AND name = $2)",
+                                    {stream, name}),
+                         to_group);
+    }
+
+    std::optional<GroupInfo> find(const Context& context, GroupId id) override {
+        return first_row(
+            pool_.read(context,
+                       "SELECT weir.group_json(g) FROM weir.group_rows g WHERE id = $1::bigint",
+                       {id}),
+            to_group);
+    }
+
+    std::vector<GroupStatus> list(const Context& context, StreamId stream) override {
+        const Result found = pool_.read(context, R"(
+            SELECT weir.group_json(g), v.head, v.claimed, v.committed, v.open_leases, e.*,
+                   CASE WHEN v.backlog > 0
+                        THEN weir.now() - (weir.message_after(g.stream_id, v.committed)).produced_at END
+            FROM weir.group_rows g JOIN weir.groups v ON v.group_id = g.id, LATERAL (
+                SELECT count(*) FILTER (WHERE state = 'ready'), count(*) FILTER (WHERE state = 'inflight'),
+                       count(*) FILTER (WHERE state = 'deferred'), count(*) FILTER (WHERE state = 'dead'),
+                       max(updated_at) FILTER (WHERE state = 'dead')
+                FROM weir.exception_rows WHERE group_id = g.id) e
+            WHERE $1::bigint IN (0, g.stream_id)
+            ORDER BY v.stream, g.name)",
+                                        {stream});
+        std::vector<GroupStatus> statuses;
+        statuses.reserve(found.rows.size());
+        for (const std::vector<Cell>& row : found.rows) {
+            statuses.push_back(
+                {.group = to_group(row[0]),
+                 .head = row[1].number(),
+                 .claimed = row[2].number(),
+                 .committed = row[3].number(),
+                 .open_leases = row[4].number(),
+                 .exceptions = {row[5].number(), row[6].number(), row[7].number(), row[8].number()},
+                 .backlog_age = row[10].optional<Duration>(),
+                 .last_dead_at = row[9].optional<Time>()});
+        }
+        return statuses;
+    }
+
+    void set_paused(const Context& context, GroupId id, bool paused) override {
+        pool_.write(context, "CALL weir.set_paused($1, $2)", {id, paused});
+    }
+
+    void destroy(const Context& context, GroupId id) override {
+        pool_.write(context, "CALL weir.destroy_group($1)", {id});
+    }
+
+  private:
+    Pool& pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<backend::Streams> make_streams(Pool& pool) {
+    return std::make_unique<Streams>(pool);
+}
+std::unique_ptr<backend::Groups> make_groups(Pool& pool) { return std::make_unique<Groups>(pool); }
+
+}  // namespace weir::postgres

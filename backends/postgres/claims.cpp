@@ -1,0 +1,213 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <weir/codes.hpp>
+#include <weir/limits.hpp>
+
+#include "packed_rows.hpp"
+#include "subjects.hpp"
+
+namespace weir::postgres {
+namespace {
+
+using backend::Delivery;
+using backend::Recorded;
+using backend::Unfinished;
+
+Parameters claim_parameters(const backend::Claim& claim) {
+    return {claim.group, claim.token, claim.messages_max, claim.lease, limits::range_bytes_max};
+}
+
+// $1 to $30 of a call that records.
+Parameters results_parameters(const backend::Results& results) {
+    std::vector<backend::NewRow> emitted;
+    emitted.reserve(results.emits.size());
+    for (const backend::Emit& emit : results.emits) {
+        emitted.push_back(emit.row);
+    }
+    Parameters all = batch_parameters(emitted);
+    const auto numbers = [&](const auto& items, auto field) {
+        all.push_back(Parameter::numbers(items, [&](const auto& item) { return item.*field; }));
+    };
+    const auto texts = [&](const auto& items, auto field) {
+        all.push_back(Parameter::texts(items, [&](const auto& item) { return item.*field; }));
+    };
+    const auto words = [&](const auto& items, auto field) {
+        all.push_back(
+            Parameter::texts(items, [&](const auto& item) { return to_string(item.*field); }));
+    };
+    numbers(results.unfinished, &Unfinished::id);
+    words(results.unfinished, &Unfinished::state);
+    numbers(results.unfinished, &Unfinished::attempts);
+    numbers(results.unfinished, &Unfinished::failures);
+    numbers(results.unfinished, &Unfinished::suspect);
+    words(results.unfinished, &Unfinished::concurrency);
+    texts(results.unfinished, &Unfinished::key);
+    texts(results.unfinished, &Unfinished::error);
+    numbers(results.unfinished, &Unfinished::delay);
+    numbers(results.unfinished, &Unfinished::not_before);
+    numbers(results.deliveries, &Delivery::id);
+    numbers(results.deliveries, &Delivery::attempt);
+    words(results.deliveries, &Delivery::event);
+    texts(results.deliveries, &Delivery::error);
+    numbers(results.emits, &backend::Emit::stream);
+    return std::move(all) + Parameters{results.group, results.token, results.next_token,
+                                       results.extend.value_or(Duration(-1))};
+}
+
+class Claims final : public backend::Claims {
+  public:
+    explicit Claims(Pool& pool) : pool_(pool) {}
+
+    std::optional<backend::ClaimedRange> claim_range(const Context& context,
+                                                     const backend::Claim& claim) override {
+        const Result claimed = pool_.write(context, "CALL weir.claim_range($1, $2, $3, $4, $5)",
+                                           claim_parameters(claim));
+        const std::vector<Cell>& row = claimed.row();
+        if (row[0].null) {
+            return std::nullopt;
+        }
+        return backend::ClaimedRange{
+            .ids = {row[0].number(), row[1].number()},
+            .pending = row[2].null ? std::nullopt : std::optional(row[2].numbers()),
+            .reclaims = static_cast<std::int32_t>(row[3].number()),
+            .reclaimed = row[4].flag(),
+            .now = row[5].time()};
+    }
+
+    std::optional<std::vector<backend::KeyState>> reserve_keys(
+        const Context& context, GroupId group, backend::Token token,
+        std::span<const std::string_view> keys) override {
+        const Result reserved = pool_.write(context, "CALL weir.reserve_keys($1, $2, $3)",
+                                            {group, token, Parameter::texts(keys)});
+        if (reserved.row()[0].null) {
+            return std::nullopt;
+        }
+        const std::vector<std::int64_t> pairs = reserved.row()[0].numbers();
+        std::vector<backend::KeyState> states;
+        for (std::size_t i = 0; i < pairs.size(); i += 2) {
+            states.push_back({.taken = pairs[i] != 0, .first_exception = pairs[i + 1]});
+        }
+        return states;
+    }
+
+    Recorded record_range(const Context& context, const backend::Results& results,
+                          const backend::RangeProgress& progress) override {
+        return record(context, "record_range", results,
+                      {Parameter::numbers(progress.kept), Parameter::numbers(progress.returned)});
+    }
+
+    backend::ClaimedExceptions claim_exceptions(const Context& context,
+                                                const backend::ExceptionClaim& claim) override {
+        const Result result = pool_.write(
+            context, "CALL weir.claim_exceptions($1, $2, $3, $4, $5, $6, $7)",
+            claim_parameters(claim.claim) + Parameters{claim.suspects, claim.log_deferrals});
+        const std::vector<Cell>& row = result.row();
+        backend::ClaimedExceptions claimed{.suspects_due = row[2].flag(),
+                                           .next_due = row[3].optional<Duration>(),
+                                           .now = row[4].time()};
+        try {
+            if (!row[1].null) {
+                read_claimed(context, StreamId{row[0].number()}, claim.claim.group,
+                             row[1].numbers(), claimed);
+            }
+        } catch (const Error& error) {
+            throw Error(codes::reply_lost,
+                        "exceptions were claimed, but their messages were not read")
+                .with_cause(error);
+        }
+        return claimed;
+    }
+
+    Recorded record_exceptions(const Context& context, const backend::Results& results,
+                               const backend::ExceptionProgress& progress) override {
+        return record(context, "record_exceptions", results,
+                      {progress.held, Parameter::numbers(progress.finished)});
+    }
+
+    std::vector<backend::Activity> poll(const Context& context,
+                                        std::span<const GroupId> groups) override {
+        const Result found =
+            pool_.read(context, "SELECT * FROM weir.poll($1)", {Parameter::numbers(groups)});
+        std::vector<backend::Activity> activity;
+        activity.reserve(found.rows.size());
+        for (const std::vector<Cell>& row : found.rows) {
+            activity.push_back({GroupId{row[0].number()}, row[1].flag(), row[2].flag()});
+        }
+        return activity;
+    }
+
+    bool drained(const Context& context, std::span<const GroupId> groups) override {
+        return pool_
+            .read(context, R"(
+            SELECT NOT EXISTS (
+                SELECT FROM weir.groups g
+                WHERE group_id = ANY ($1::bigint[]) AND NOT paused AND (
+                    backlog > 0
+                    OR EXISTS (SELECT FROM weir.outbox WHERE stream_id = g.stream_id LIMIT 1 OFFSET 0)
+                    OR EXISTS (SELECT FROM weir.exception_rows
+                               WHERE group_id = g.group_id AND due_at IS NOT NULL
+                                 AND (state <> 'ready' OR attempts > 0 OR due_at <= (SELECT weir.now()))
+                               LIMIT 1 OFFSET 0))))",
+                  {Parameter::numbers(groups)})
+            .row()[0]
+            .flag();
+    }
+
+  private:
+    Recorded record(const Context& context, std::string_view procedure,
+                    const backend::Results& results, Parameters progress) {
+        const std::string sql = fmt::format(
+            "CALL weir.{}(ROW($12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, "
+            "$25, "
+            "$26, {})::weir.results, $27, $28, $29, $30, $31, $32)",
+            procedure, batch_sql);
+        const Result recorded =
+            pool_.write(context, sql, results_parameters(results) + std::move(progress));
+        return recorded.row()[0].flag() ? Recorded::applied : Recorded::fenced;
+    }
+
+    // Reads outside the group's lock. `numbers` is as the procedure describes it.
+    void read_claimed(const Context& context, StreamId stream, GroupId group,
+                      const std::vector<std::int64_t>& numbers,
+                      backend::ClaimedExceptions& claimed) {
+        constexpr std::size_t width = 6;
+        std::vector<MessageId> ids;
+        for (std::size_t i = 0; i < numbers.size(); i += width) {
+            ids.push_back(numbers[i]);
+        }
+        static const std::string sql = packing_query(
+            "weir.log WHERE stream_id = $1::bigint::integer AND id BETWEEN $2 AND $3 "
+            "AND id = ANY ((SELECT $4::bigint[])::bigint[])");
+        claimed.messages = unpack(
+            pool_.read(context, sql, {stream, ids.front(), ids.back(), Parameter::numbers(ids)}));
+
+        std::vector<MessageId> orphans;
+        const std::vector<backend::Row>& messages = claimed.messages.rows;
+        for (std::size_t i = 0; i < numbers.size(); i += width) {
+            if (claimed.rows.size() == messages.size() ||
+                messages[claimed.rows.size()].id != numbers[i]) {
+                orphans.push_back(numbers[i]);
+                continue;
+            }
+            claimed.rows.push_back({.attempts = static_cast<std::int32_t>(numbers[i + 1]),
+                                    .failures = static_cast<std::int32_t>(numbers[i + 2]),
+                                    .concurrency = static_cast<Concurrency>(numbers[i + 3]),
+                                    .suspect = numbers[i + 4] != 0,
+                                    .expired = numbers[i + 5] != 0});
+        }
+        if (!orphans.empty()) {
+            pool_.write(context, "CALL weir.drop_orphans($1, $2)",
+                        {group, Parameter::numbers(orphans)});
+        }
+    }
+
+    Pool& pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<backend::Claims> make_claims(Pool& pool) { return std::make_unique<Claims>(pool); }
+
+}  // namespace weir::postgres

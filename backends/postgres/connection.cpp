@@ -1,0 +1,183 @@
+#include "connection.hpp"
+
+#include <optional>
+#include <thread>
+
+#include <fcntl.h>
+#include <libpq-fe.h>
+#include <sys/socket.h>
+#include <unistd.h>
+#include <pqxx/pqxx>
+
+// Each version of libpqxx deprecates something here that the others have no substitute for.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+namespace weir::postgres {
+namespace {
+
+#if PQXX_VERSION_MAJOR >= 7
+
+struct Adopted {
+    explicit Adopted(PGconn* opened) : connection(pqxx::connection::seize_raw_connection(opened)) {}
+    pqxx::connection connection;
+};
+
+pqxx::result execute(pqxx::nontransaction& work, const std::string& sql,
+                     const Parameters& parameters) {
+    pqxx::params binary;
+    for (const Parameter& parameter : parameters) {
+        binary.append(pqxx::binary_cast(parameter.bytes()));
+    }
+    return work.exec_params(sql, binary);
+}
+
+#else
+
+// Version 6 takes its connection from a policy.
+class Adoption : public pqxx::connectionpolicy {
+  public:
+    explicit Adoption(PGconn* opened) : connectionpolicy(""), opened_(opened) {}
+    handle do_startconnect(handle current) override {
+        return current != nullptr ? current : std::exchange(opened_, nullptr);
+    }
+
+  private:
+    PGconn* opened_;
+};
+
+class AdoptingConnection : public pqxx::connection_base {
+  public:
+    explicit AdoptingConnection(Adoption& policy) : connection_base(policy) {
+        init();
+        inhibit_reactivation(true);
+    }
+    ~AdoptingConnection() { close(); }
+};
+
+struct Adopted {
+    explicit Adopted(PGconn* opened) : policy(opened), connection(policy) {}
+    Adoption policy;
+    AdoptingConnection connection;
+};
+
+pqxx::result execute(pqxx::nontransaction& work, const std::string& sql,
+                     const Parameters& parameters) {
+    std::vector<pqxx::binarystring> binary;
+    binary.reserve(parameters.size());
+    for (const Parameter& parameter : parameters) {
+        binary.emplace_back(parameter.bytes());
+    }
+    return work.exec_params(sql, pqxx::prepare::make_dynamic_params(binary));
+}
+
+#endif
+
+class Receiver : public pqxx::notification_receiver {
+  public:
+    Receiver(Adopted& adopted, const std::string& channel,
+             std::function<void(const std::string&)> notified)
+        : notification_receiver(adopted.connection, channel), notified_(std::move(notified)) {}
+    void operator()(const std::string& payload, int /*pid*/) override { notified_(payload); }
+
+  private:
+    std::function<void(const std::string&)> notified_;
+};
+
+Result to_result(const pqxx::result& given) {
+    const auto kept = std::make_shared<const pqxx::result>(given);
+    Result result{.storage = kept};
+    for (pqxx::row::size_type column = 0; column < kept->columns(); ++column) {
+        result.columns.emplace_back(kept->column_name(column));
+    }
+    for (const auto& row : *kept) {
+        std::vector<Cell>& cells = result.rows.emplace_back();
+        for (const auto& field : row) {
+            cells.push_back({{field.c_str(), field.size()}, field.is_null()});
+        }
+    }
+    return result;
+}
+
+// Inside a catch block. libpqxx keeps the SQLSTATE of most errors, and only the class of the
+// others.
+Failure current_failure() {
+    try {
+        throw;
+    } catch (const pqxx::transaction_rollback& error) {
+        return {"40000", error.what()};
+    } catch (const pqxx::sql_error& error) {
+        return {std::string(error.sqlstate()), error.what()};
+    } catch (const std::exception& error) {
+        return {"", error.what()};
+    }
+}
+
+}  // namespace
+
+struct Connection::State {
+    explicit State(PGconn* opened) : adopted(opened), cancel(PQgetCancel(opened), PQfreeCancel) {
+        // Notices would go to stderr as they are, and an error's details may quote a payload.
+        PQsetNoticeProcessor(opened, [](void* /*unused*/, const char* /*notice*/) {}, nullptr);
+        PQsetErrorVerbosity(opened, PQERRORS_TERSE);
+    }
+
+    Adopted adopted;
+    std::shared_ptr<PGcancel> cancel;
+    std::optional<Receiver> receiver;
+};
+
+Connection::Connection(pg_conn* opened)
+    : state_(std::make_unique<State>(opened)),
+      socket_(fcntl(PQsocket(opened), F_DUPFD_CLOEXEC, 0)) {
+    if (socket_ < 0) {
+        throw Failure{"", "the process has no file descriptor left"};
+    }
+}
+
+Connection::~Connection() {
+    if (state_->receiver) {
+        drop();  // or its UNLISTEN might wait for a silent server
+    }
+    state_.reset();
+    close(socket_);
+}
+
+Result Connection::run(const std::string& sql, const Parameters& parameters) {
+    try {
+        pqxx::nontransaction work(state_->adopted.connection);
+        return to_result(parameters.empty() ? work.exec(sql) : execute(work, sql, parameters));
+    } catch (const std::exception&) {
+        throw current_failure();
+    }
+}
+
+void Connection::listen(const std::string& channel,
+                        std::function<void(const std::string&)> notified) {
+    try {
+        state_->receiver.emplace(state_->adopted, channel, std::move(notified));
+    } catch (const std::exception&) {
+        throw current_failure();
+    }
+}
+
+void Connection::receive() {
+    try {
+        state_->adopted.connection.get_notifs();
+    } catch (const std::exception&) {
+        throw current_failure();
+    }
+}
+
+bool Connection::broken() const { return !state_->adopted.connection.is_open(); }
+
+void Connection::drop() const { shutdown(socket_, SHUT_RDWR); }
+
+void Connection::cancel() const {
+    // It opens a connection of its own, with no deadline.
+    std::thread([cancel = state_->cancel] {
+        std::array<char, 256> ignored{};
+        PQcancel(cancel.get(), ignored.data(), ignored.size());
+    }).detach();
+}
+
+}  // namespace weir::postgres

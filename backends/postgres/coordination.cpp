@@ -1,0 +1,64 @@
+#include "json_row.hpp"
+#include "subjects.hpp"
+
+namespace weir::postgres {
+namespace {
+
+class Coordination final : public backend::Coordination {
+  public:
+    explicit Coordination(Pool& pool) : pool_(pool) {}
+
+    void announce(const Context& context, const RunnerInfo& runner, Duration ttl) override {
+        pool_.write(context, "CALL weir.announce_runner($1, $2, $3, $4, $5, $6)",
+                    {runner.id, runner.host, runner.pid, runner.version,
+                     Parameter::numbers(runner.groups), ttl});
+    }
+
+    void leave(const Context& context, const std::string& runner_id) override {
+        pool_.write(context, "CALL weir.remove_runner($1)", {runner_id});
+    }
+
+    std::vector<RunnerInfo> runners(const Context& context) override {
+        const Result found = pool_.read(context, R"(
+            SELECT id, host, pid, version, started_at, seen_at, group_ids FROM weir.runners
+            WHERE expires_at > weir.now() ORDER BY started_at, id)");
+        std::vector<RunnerInfo> runners;
+        for (const std::vector<Cell>& row : found.rows) {
+            runners.push_back({.id = row[0].string(),
+                               .host = row[1].string(),
+                               .pid = row[2].number(),
+                               .version = row[3].string(),
+                               .started_at = row[4].time(),
+                               .seen_at = row[5].time()});
+            for (const std::int64_t group : row[6].numbers()) {
+                runners.back().groups.push_back(GroupId{group});
+            }
+        }
+        return runners;
+    }
+
+    std::optional<std::int64_t> take_lease(const Context& context, const std::string& name,
+                                           backend::Token token, Duration ttl) override {
+        return first_row(
+            pool_.write(context, "CALL weir.take_lease($1, $2, $3)", {name, token, ttl}),
+            [](const Cell& fence) { return fence.number(); });
+    }
+
+    bool renew_lease(const Context& context, const std::string& name, std::int64_t fence,
+                     Duration ttl) override {
+        return pool_.write(context, "CALL weir.renew_lease($1, $2, $3)", {name, fence, ttl})
+            .row()[0]
+            .flag();
+    }
+
+  private:
+    Pool& pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<backend::Coordination> make_coordination(Pool& pool) {
+    return std::make_unique<Coordination>(pool);
+}
+
+}  // namespace weir::postgres

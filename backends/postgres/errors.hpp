@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include <weir/error.hpp>
+
+#include "connection.hpp"
+
+namespace weir::postgres {
+
+enum class Access : std::uint8_t { read, write };
+
+// Classes a failure by its SQLSTATE, as the appendix "PostgreSQL Error Codes" defines them.
+[[nodiscard]] Error to_error(const Failure& failure, Access access);
+
+}  // namespace weir::postgres

@@ -1,0 +1,109 @@
+#include "packed_rows.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+namespace weir::postgres {
+namespace {
+
+using backend::Row;
+
+// JSON has no bare control characters but white space, so this can't be in a payload.
+constexpr char payload_separator = '\x1e';
+
+std::int64_t to_number(std::string_view text) { return take_number(text); }
+Time to_time(std::string_view text) { return Time(Duration(to_number(text))); }
+
+// A column that most messages lack. Each that has it adds "ID BYTES VALUE".
+struct SparseColumn {
+    std::string_view value;
+    std::string_view present;
+    void (*set)(Row& row, std::string_view value);
+};
+
+constexpr std::array<SparseColumn, 11> sparse_columns{{
+    {"key", "key IS NOT NULL", [](Row& r, std::string_view v) { r.key = v; }},
+    {"routing_key", "routing_key IS NOT NULL",
+     [](Row& r, std::string_view v) { r.routing_key = v; }},
+    {"idempotency_key", "idempotency_key IS NOT NULL",
+     [](Row& r, std::string_view v) { r.idempotency_key = v; }},
+    {"headers", "headers IS NOT NULL", [](Row& r, std::string_view v) { r.headers = v; }},
+    {"options", "options IS NOT NULL", [](Row& r, std::string_view v) { r.options = v; }},
+    {"schema_version::text", "schema_version IS NOT NULL",
+     [](Row& r, std::string_view v) {
+         r.schema_version = static_cast<std::int32_t>(to_number(v));
+     }},
+    {"rank::text", "rank IS NOT NULL", [](Row& r, std::string_view v) { r.rank = to_number(v); }},
+    {"deliver_at::text", "deliver_at IS NOT NULL",
+     [](Row& r, std::string_view v) { r.deliver_at = to_time(v); }},
+    {"schedule_id::text", "schedule_id IS NOT NULL",
+     [](Row& r, std::string_view v) { r.schedule = ScheduleId{to_number(v)}; }},
+    {"scheduled_at::text", "scheduled_at IS NOT NULL",
+     [](Row& r, std::string_view v) { r.scheduled_at = to_time(v); }},
+    {"''", "rank IS NOT NULL AND weir.superseded(stream_id, key, id)",
+     [](Row& r, std::string_view /*empty*/) { r.superseded = true; }},
+}};
+
+constexpr std::size_t dense_columns = 3;
+
+// Every aggregate of a pack saw its messages in the same order.
+void unpack_one(const std::vector<Cell>& pack, std::vector<Row>& rows) {
+    const std::size_t first = rows.size();
+    std::string_view ids = pack[0].text;
+    std::string_view times = pack[1].text;
+    std::string_view payloads = pack[2].text;
+    if (first == 0) {
+        rows.reserve(static_cast<std::size_t>(std::ranges::count(ids, ' ')) + 1);
+    }
+    while (!ids.empty()) {
+        Row& row = rows.emplace_back();
+        row.id = take_number(ids);
+        row.produced_at = Time(Duration(take_number(times)));
+        row.payload = payloads.substr(0, payloads.find(payload_separator));
+        payloads.remove_prefix(std::min(row.payload.size() + 1, payloads.size()));
+    }
+    for (std::size_t column = 0; column < sparse_columns.size(); ++column) {
+        std::size_t at = first;
+        for (std::string_view rest = pack[dense_columns + column].text; !rest.empty();) {
+            const MessageId id = take_number(rest);
+            const auto bytes = static_cast<std::size_t>(take_number(rest));
+            while (rows.at(at).id != id) {
+                ++at;
+            }
+            sparse_columns.at(column).set(rows[at], rest.substr(0, bytes));
+            rest = rest.substr(bytes);
+        }
+    }
+}
+
+}  // namespace
+
+std::string packing_query(std::string_view source) {
+    static const std::string select = [] {
+        std::string sql =
+            "SELECT string_agg(id::text, ' '), string_agg(produced_at::text, ' '), "
+            "string_agg(payload, E'\\x1e')";
+        for (const SparseColumn& column : sparse_columns) {
+            sql += fmt::format(
+                ", string_agg(concat(id, ' ', octet_length({0}), ' ', {0}), '') FILTER (WHERE {1})",
+                column.value, column.present);
+        }
+        return sql + " FROM ";
+    }();
+    return select + std::string(source);
+}
+
+backend::Rows unpack(const Result& result) {
+    backend::Rows unpacked{.storage = result.storage};
+    for (const std::vector<Cell>& pack : result.rows) {
+        unpack_one(pack, unpacked.rows);
+    }
+    if (!std::ranges::is_sorted(unpacked.rows, {}, &Row::id)) {
+        std::ranges::sort(unpacked.rows, {}, &Row::id);
+    }
+    return unpacked;
+}
+
+}  // namespace weir::postgres

@@ -1,0 +1,112 @@
+#include <fmt/core.h>
+
+#include "subjects.hpp"
+
+namespace weir::postgres {
+namespace {
+
+// An optional member is sent with a flag that says whether it is set.
+constexpr std::string_view selector_sql =
+    "ROW(nullif($1, ''), $2, CASE WHEN $3 THEN $4 END, nullif($5, ''), "
+    "($6::bigint[])[1])::weir.selector";
+
+Parameters selector_parameters(const ExceptionSelector& selector) {
+    return {selector.state ? to_string(*selector.state) : "",
+            Parameter::numbers(selector.ids),
+            selector.key.has_value(),
+            selector.key.value_or(""),
+            selector.error.value_or(""),
+            Parameter::numbers(std::array{selector.since})};
+}
+
+class Repair final : public backend::Repair {
+  public:
+    explicit Repair(Pool& pool) : pool_(pool) {}
+
+    std::vector<ExceptionInfo> list(const Context& context, GroupId group,
+                                    const ExceptionSelector& selector, MessageId after,
+                                    std::size_t rows_max) override {
+        const Result found = pool_.read(
+            context,
+            fmt::format(R"(
+            SELECT e.id, state, attempts, suspect, last_error, e.key,
+                   (SELECT payload FROM weir.log m WHERE m.stream_id = g.stream_id AND m.id = e.id),
+                   CASE WHEN state <> 'deferred' THEN due_at END, updated_at
+            FROM (SELECT * FROM weir.selected($7, {}) WHERE id > $8 ORDER BY id LIMIT $9) e
+            JOIN weir.group_rows g ON g.id = e.group_id
+            ORDER BY e.id)",
+                        selector_sql),
+            selector_parameters(selector) + Parameters{group, after, Parameter::limit(rows_max)});
+        std::vector<ExceptionInfo> exceptions;
+        exceptions.reserve(found.rows.size());
+        for (const std::vector<Cell>& row : found.rows) {
+            exceptions.push_back({.message_id = row[0].number(),
+                                  .state = from_string<ExceptionState>(row[1].text).value(),
+                                  .attempts = static_cast<std::int32_t>(row[2].number()),
+                                  .suspect = row[3].flag(),
+                                  .last_error = row[4].string(),
+                                  .key = row[5].string(),
+                                  .payload = row[6].string(),
+                                  .due_at = row[7].optional<Time>(),
+                                  .updated_at = row[8].time()});
+        }
+        return exceptions;
+    }
+
+    Retried retry(const Context& context, GroupId group, const ExceptionSelector& selector,
+                  bool dry_run) override {
+        const Result counts = change(context, "retry", group, selector, dry_run);
+        return {.retried = counts.row()[0].number(), .skipped = counts.row()[1].number()};
+    }
+
+    std::int64_t discard(const Context& context, GroupId group, const ExceptionSelector& selector,
+                         bool dry_run) override {
+        return change(context, "discard", group, selector, dry_run).row()[0].number();
+    }
+
+    Rewound rewind(const Context& context, GroupId group, MessageId next_id,
+                   bool dry_run) override {
+        const Result was =
+            pool_.write(context, "CALL weir.rewind($1, $2, $3)", {group, next_id, dry_run});
+        const MessageId committed = was.row()[0].number();
+        const MessageId claimed = was.row()[1].number();
+        return {.next_id = next_id,
+                .replayed = std::max<MessageId>(committed - (next_id - 1), 0),
+                .skipped = next_id > claimed ? next_id - 1 - committed : 0};
+    }
+
+    std::vector<DeliveryInfo> deliveries(const Context& context, StreamId stream,
+                                         MessageId id) override {
+        const Result found = pool_.read(context, R"(
+            SELECT group_id, attempt, event, error, at FROM weir.deliveries
+            WHERE stream_id = $1::bigint AND message_id = $2 ORDER BY serial)",
+                                        {stream, id});
+        std::vector<DeliveryInfo> deliveries;
+        deliveries.reserve(found.rows.size());
+        for (const std::vector<Cell>& row : found.rows) {
+            deliveries.push_back({.message_id = id,
+                                  .group_id = GroupId{row[0].number()},
+                                  .attempt = static_cast<std::int32_t>(row[1].number()),
+                                  .event = from_string<DeliveryEvent>(row[2].text).value(),
+                                  .error = row[3].string(),
+                                  .at = row[4].time()});
+        }
+        return deliveries;
+    }
+
+  private:
+    Result change(const Context& context, std::string_view procedure, GroupId group,
+                  const ExceptionSelector& selector, bool dry_run) {
+        return pool_.write(context,
+                           fmt::format("CALL weir.{}({}, $7, $8)", procedure, selector_sql),
+                           selector_parameters(selector) + Parameters{group, dry_run});
+    }
+
+    Pool& pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<backend::Repair> make_repair(Pool& pool) { return std::make_unique<Repair>(pool); }
+
+}  // namespace weir::postgres

@@ -1,0 +1,109 @@
+
+-- What every write starts from.
+--
+-- A write is one CALL. The procedure commits by itself, so no lock is ever held while the server waits
+-- for a client, and a client that stops can hold up nobody. Locks are taken in this order: catalog,
+-- stream, partitions, group. Errors of class WR are Weir's own.
+
+CREATE FUNCTION weir.now() RETURNS bigint LANGUAGE sql VOLATILE
+RETURN (date_part('epoch', clock_timestamp()) * 1e6)::bigint;
+
+CREATE FUNCTION weir.to_time(micros bigint) RETURNS timestamptz LANGUAGE sql STABLE
+RETURN to_timestamp(micros / 1000000) + (micros % 1000000) * interval '1 microsecond';
+
+-- Makes this transaction what the procedures rely on, whatever the server's defaults. Nothing outlasts
+-- the transaction, so a pooler can't pass it on.
+CREATE PROCEDURE weir.begin_write() LANGUAGE plpgsql AS $$
+BEGIN
+    -- At any other level, a read after a lock would be stale.
+    IF current_setting('transaction_isolation') <> 'read committed' THEN
+        COMMIT;
+        SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    END IF;
+    IF current_setting('synchronous_commit') = 'off' THEN
+        SET LOCAL synchronous_commit = on;
+    END IF;
+    -- These tables swing between empty and huge, so their statistics are always wrong. Each query is
+    -- written for one index, and these leave the planner no other choice.
+    PERFORM set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+            set_config('enable_sort', 'off', true), set_config('jit', 'off', true),
+            set_config('plan_cache_mode', 'force_generic_plan', true),
+            set_config('lock_timeout', '5s', true);
+END $$;
+
+-- A table's oid keeps these apart from other schemas' locks, and from the application's.
+CREATE FUNCTION weir.lock(tab regclass, id bigint) RETURNS void LANGUAGE sql
+RETURN pg_advisory_xact_lock(tab::oid::integer, id::integer);
+
+CREATE FUNCTION weir.lock_stream(p_stream bigint) RETURNS weir.streams LANGUAGE plpgsql AS $$
+DECLARE
+    stream weir.streams;
+BEGIN
+    PERFORM weir.lock('weir.streams', p_stream);
+    SELECT * INTO stream FROM weir.streams WHERE id = p_stream;
+    IF NOT FOUND THEN
+        RAISE 'the stream with id % has been destroyed', p_stream USING ERRCODE = 'WR005';
+    END IF;
+    RETURN stream;
+END $$;
+
+CREATE FUNCTION weir.lock_group(p_group bigint) RETURNS weir.group_rows LANGUAGE plpgsql AS $$
+DECLARE
+    grp weir.group_rows;
+BEGIN
+    PERFORM weir.lock('weir.group_rows', p_group);
+    SELECT * INTO grp FROM weir.group_rows WHERE id = p_group;
+    IF NOT FOUND THEN
+        RAISE 'the group with id % has been destroyed', p_group USING ERRCODE = 'WR014';
+    END IF;
+    RETURN grp;
+END $$;
+
+CREATE FUNCTION weir.head(p_stream bigint) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN coalesce(
+        (SELECT head FROM weir.appends WHERE stream_id = p_stream ORDER BY head DESC LIMIT 1), 0);
+END $$;
+
+-- A function of one row, in a form that the planner inlines.
+CREATE FUNCTION weir.cursor_of(p_group bigint) RETURNS SETOF weir.cursors LANGUAGE sql STABLE AS $$
+    SELECT * FROM weir.cursors WHERE group_id = p_group ORDER BY step DESC LIMIT 1
+$$;
+
+-- After any change to a group's ranges, under its lock. `was` is the cursor as it stood.
+CREATE FUNCTION weir.move_cursor(was weir.cursors, p_claimed bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    v_committed bigint := coalesce(
+        (SELECT low FROM weir.ranges WHERE group_id = was.group_id AND low >= was.committed
+         ORDER BY low LIMIT 1), p_claimed);
+BEGIN
+    IF p_claimed <> was.claimed OR v_committed <> was.committed THEN
+        INSERT INTO weir.cursors VALUES (was.group_id, was.step + 1, p_claimed, v_committed);
+        DELETE FROM weir.cursors WHERE group_id = was.group_id AND step = was.step;
+    END IF;
+END $$;
+
+-- The first retained message above an id. It goes a partition at a time, because planning a query over
+-- all of them takes longer than running it.
+CREATE FUNCTION weir.message_after(p_stream bigint, p_after bigint, OUT id bigint,
+                                   OUT produced_at bigint) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    part weir.partitions;
+BEGIN
+    FOR part IN SELECT * FROM weir.partitions
+                WHERE stream_id = p_stream AND high > p_after AND NOT dropped ORDER BY high
+    LOOP
+        EXECUTE 'SELECT id, produced_at FROM weir.log
+                 WHERE stream_id = $1 AND id > $2 AND id <= $3 ORDER BY id LIMIT 1'
+        INTO id, produced_at USING part.stream_id, greatest(p_after, part.low), part.high;
+        EXIT WHEN id IS NOT NULL;
+    END LOOP;
+END $$;
+
+CREATE FUNCTION weir.superseded(p_stream integer, p_key text, p_id bigint) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN p_id IS DISTINCT FROM
+        (SELECT id FROM weir.heads WHERE stream_id = p_stream AND key = p_key COLLATE "C");
+END $$;

@@ -1,0 +1,167 @@
+
+-- Producing from an application's own transaction, and moving what it committed into the log.
+
+CREATE FUNCTION weir.require(holds boolean, problem text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT holds THEN
+        RAISE 'SQL0202: %', problem USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+END $$;
+
+-- As the config writes it.
+CREATE FUNCTION weir.checked_duration(field text, duration interval) RETURNS text
+LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    PERFORM weir.require(extract(epoch FROM duration) BETWEEN 0 AND 36500 * 86400::numeric,
+                         field || ' must be from 0s to 36500d');
+    RETURN trim_scale(extract(epoch FROM duration)) || 's';
+END $$;
+
+CREATE FUNCTION weir.checked_headers(headers json) RETURNS text LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    PERFORM weir.require(json_typeof(headers) = 'object', 'headers must be an object of strings');
+    PERFORM weir.require(bool_and(json_typeof(value) = 'string'), 'headers must be an object of strings'),
+            weir.require(count(*) <= 64, 'headers are more than 64'),
+            weir.require(bool_and(key <> ''), 'headers must each have a name'),
+            weir.require(count(DISTINCT key) = count(*), 'headers have the same name twice'),
+            weir.require(sum(octet_length(key) + octet_length(value #>> '{}')) <= 16384,
+                         'headers are over 16384 bytes')
+    FROM json_each(headers);
+    RETURN (SELECT json_object_agg(key, value) FROM json_each_text(headers));
+END $$;
+
+-- The rules are those of weir::check_message.
+CREATE FUNCTION weir.produce(
+    stream text, payload text, key text DEFAULT NULL, routing_key text DEFAULT NULL,
+    idempotency_key text DEFAULT NULL, compact boolean DEFAULT NULL, rank bigint DEFAULT NULL,
+    schema_version integer DEFAULT NULL, headers json DEFAULT NULL,
+    deliver_at timestamptz DEFAULT NULL, delay interval DEFAULT NULL, timeout interval DEFAULT NULL,
+    max_retries integer DEFAULT NULL, base_delay interval DEFAULT NULL,
+    exponent double precision DEFAULT NULL, max_delay interval DEFAULT NULL,
+    concurrency text DEFAULT NULL)
+RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    v_stream integer;
+    v_bytes_max bigint;
+    v_json json;
+    v_headers text;
+    v_options text;
+    v_deliver_at bigint;
+    v_problem text;
+BEGIN
+    SELECT id, max_payload_bytes INTO v_stream, v_bytes_max FROM weir.streams WHERE name = stream;
+    IF NOT FOUND THEN
+        RAISE 'SQL0005: there is no stream %', to_json(left(stream, 200))
+        USING ERRCODE = 'undefined_object', HINT = 'Declare it in the config, and run `runner apply`.';
+    END IF;
+    IF octet_length(payload) > v_bytes_max THEN
+        RAISE 'SQL0203: the payload has % bytes, and the stream''s max_payload_bytes is %',
+              octet_length(payload), v_bytes_max USING ERRCODE = 'program_limit_exceeded';
+    END IF;
+    BEGIN
+        v_json := coalesce(payload, '');
+    EXCEPTION WHEN data_exception OR statement_too_complex THEN
+        RAISE 'SQL0097: the payload is not JSON' USING ERRCODE = 'invalid_text_representation';
+    END;
+
+    key := nullif(key, '');
+    v_problem := CASE
+        WHEN octet_length(key) > 1024 THEN 'key is over 1024 bytes'
+        WHEN octet_length(routing_key) > 1024 THEN 'routing_key is over 1024 bytes'
+        WHEN octet_length(idempotency_key) > 1024 THEN 'idempotency_key is over 1024 bytes' END;
+    -- Most messages have none of these, and shouldn't pay for their checks.
+    IF num_nonnulls(v_problem, compact, rank, schema_version, headers, deliver_at, delay, timeout,
+                    max_retries, base_delay, exponent, max_delay, concurrency) > 0 THEN
+        v_problem := coalesce(v_problem, CASE
+            WHEN timeout <= '0' THEN 'timeout must be above 0s'
+            WHEN max_retries NOT BETWEEN 0 AND 1000000 THEN 'max_retries must be from 0 to 1000000'
+            WHEN exponent NOT BETWEEN 1 AND 100 THEN 'exponent must be from 1 to 100'
+            WHEN deliver_at < '1970-01-01Z' OR deliver_at >= '10000-01-01Z'
+                THEN 'deliver_at must be in the years 1970 to 9999'
+            WHEN schema_version < 1 THEN 'schema_version must be 1 or more'
+            WHEN compact AND key IS NULL THEN 'compact needs a key'
+            WHEN rank IS NOT NULL AND compact IS NOT TRUE THEN 'rank needs compact'
+            WHEN concurrency NOT IN ('parallel', 'exclusive', 'ordered')
+                THEN 'concurrency must be parallel, exclusive or ordered'
+            WHEN concurrency <> 'parallel' AND key IS NULL
+                THEN 'concurrency ' || concurrency || ' needs a key'
+            WHEN concurrency = 'ordered' AND compact THEN 'concurrency ordered excludes compact'
+            WHEN delay IS NOT NULL AND deliver_at IS NOT NULL THEN 'delay excludes deliver_at' END);
+        PERFORM weir.require(v_problem IS NULL, v_problem), weir.checked_duration('delay', delay);
+        rank := CASE WHEN compact THEN coalesce(rank, 0) END;
+        v_headers := weir.checked_headers(headers);
+        v_deliver_at := coalesce(extract(epoch FROM deliver_at) * 1000000,
+                                 weir.now() + extract(epoch FROM delay) * 1000000);
+        v_options := nullif(json_strip_nulls(json_build_object(
+            'timeout', weir.checked_duration('timeout', timeout), 'max_retries', max_retries,
+            'base_delay', weir.checked_duration('base_delay', base_delay), 'exponent', exponent,
+            'max_delay', weir.checked_duration('max_delay', max_delay),
+            'concurrency', concurrency))::text, '{}');
+    END IF;
+
+    INSERT INTO weir.outbox (stream_id, payload, key, routing_key, idempotency_key, headers, options,
+                             schema_version, rank, deliver_at)
+    VALUES (v_stream, payload, key, nullif(routing_key, ''), nullif(idempotency_key, ''), v_headers,
+            v_options, nullif(schema_version, 1), rank, v_deliver_at);
+END $$;
+REVOKE EXECUTE ON FUNCTION weir.produce FROM PUBLIC;
+
+-- One pass. `p_seen` is the snapshot of the caller's last complete pass, or empty for a full scan: only
+-- transactions that it couldn't see can have left rows, so the dead rows of all the others are skipped.
+-- It comes back as this pass's snapshot, or NULL if the pass ended at a limit.
+CREATE PROCEDURE weir.move_outbox(p_messages_max bigint, p_bytes_max bigint, INOUT p_seen text,
+                                  INOUT p_streams bigint[] DEFAULT '{}')
+LANGUAGE plpgsql AS $$
+DECLARE
+    seen pg_snapshot := coalesce(nullif(p_seen, ''), '1:1:');
+    v_streams integer[];
+    v_rows tid[];
+    v_ids bigint[];
+    v_found bigint;
+    v_stream integer;
+    stream weir.streams;
+    moved record;
+BEGIN
+    CALL weir.begin_write();
+    -- Transactions that don't overlap have their xids in order.
+    SELECT pg_current_snapshot(), count(*), array_agg(stream_id) FILTER (WHERE fits),
+           array_agg(ctid) FILTER (WHERE fits), array_agg(id) FILTER (WHERE fits)
+    INTO p_seen, v_found, v_streams, v_rows, v_ids
+    FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes < p_bytes_max AS fits
+          FROM ((SELECT stream_id, ctid, id, octet_length(payload) AS bytes FROM weir.outbox
+                 WHERE xid = ANY (ARRAY(SELECT pg_snapshot_xip(seen))) ORDER BY xid, id)
+                UNION ALL
+                (SELECT stream_id, ctid, id, octet_length(payload) FROM weir.outbox
+                 WHERE xid >= pg_snapshot_xmax(seen) ORDER BY xid, id)
+                LIMIT p_messages_max) oldest) sized;
+    IF v_found = 0 THEN
+        RETURN;
+    END IF;
+    IF v_found = p_messages_max OR v_found > cardinality(v_rows) THEN
+        p_seen := NULL;
+    END IF;
+
+    FOREACH v_stream IN ARRAY ARRAY(SELECT DISTINCT unnest(v_streams)) LOOP
+        PERFORM weir.lock('weir.streams', v_stream);
+        SELECT * INTO stream FROM weir.streams WHERE id = v_stream;
+        -- Another runner may have moved some of them, and a newer row may since have taken the place.
+        WITH taken AS (
+            DELETE FROM weir.outbox
+            WHERE ctid = ANY (v_rows) AND stream_id = v_stream
+              AND (id IN (SELECT unnest(v_ids))) IS TRUE
+            RETURNING *)
+        SELECT count(*)::integer AS count,
+               ROW(array_agg(payload), array_agg(key), array_agg(routing_key),
+                   array_agg(idempotency_key), array_agg(headers), array_agg(options),
+                   array_agg(schema_version), array_agg(rank), array_agg(deliver_at), NULL,
+                   NULL)::weir.batch AS batch
+        INTO moved FROM (SELECT * FROM taken ORDER BY id) in_order;
+        IF stream.id IS NOT NULL AND moved.count > 0 THEN
+            PERFORM weir.store(stream, moved.batch, moved.count, NULL);
+            p_streams := p_streams || v_stream::bigint;
+        END IF;
+        COMMIT;
+        CALL weir.announce_append(v_stream);
+        CALL weir.begin_write();
+    END LOOP;
+END $$;

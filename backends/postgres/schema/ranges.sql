@@ -1,0 +1,217 @@
+
+-- Claiming and recording ranges, and what recording exceptions shares with that.
+
+-- The id at which the large messages in (p_low, p_high] reach `p_bytes_max`, or NULL. With `p_ids`, only
+-- those count. The condition on size is that of an index on each partition.
+CREATE FUNCTION weir.byte_limit(p_stream integer, p_low bigint, p_high bigint, p_ids bigint[],
+                                p_bytes_max bigint) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    reached_at bigint;
+BEGIN
+    IF p_high - p_low > 1 THEN
+        EXECUTE 'SELECT id FROM (
+                     SELECT id, sum(octet_length(payload) + coalesce(octet_length(headers), 0))
+                                    OVER (ORDER BY id) AS bytes
+                     FROM weir.log
+                     WHERE stream_id = $1 AND id > $2 AND id <= $3 AND ($4 IS NULL OR id = ANY ($4))
+                       AND octet_length(payload) + coalesce(octet_length(headers), 0) > 2048) large
+                 WHERE bytes >= $5 LIMIT 1'
+        INTO reached_at USING p_stream, p_low, p_high, p_ids, p_bytes_max;
+    END IF;
+    RETURN reached_at;
+END $$;
+
+CREATE FUNCTION weir.new_range_end(p_stream integer, p_claimed bigint, p_messages_max bigint,
+                                   p_bytes_max bigint) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    v_head bigint := weir.head(p_stream);
+    v_after bigint := p_claimed;
+    v_high bigint;
+BEGIN
+    IF v_head - p_claimed > p_messages_max THEN
+        v_after := coalesce((weir.message_after(p_stream, p_claimed)).id - 1, v_head);
+    END IF;
+    v_high := least(v_head, v_after + p_messages_max);
+    RETURN coalesce(weir.byte_limit(p_stream, v_after, v_high, NULL, p_bytes_max), v_high);
+END $$;
+
+-- `p_low` comes back NULL if there is nothing to claim.
+CREATE PROCEDURE weir.claim_range(
+    p_group bigint, p_token bigint, p_messages_max bigint, p_lease bigint, p_bytes_max bigint,
+    INOUT p_low bigint DEFAULT NULL, INOUT p_high bigint DEFAULT NULL,
+    INOUT p_pending bigint[] DEFAULT NULL, INOUT p_reclaims bigint DEFAULT NULL,
+    INOUT p_reclaimed boolean DEFAULT NULL, INOUT p_now bigint DEFAULT NULL)
+LANGUAGE plpgsql AS $$
+DECLARE
+    grp weir.group_rows;
+    cur weir.cursors;
+    range weir.ranges;
+BEGIN
+    CALL weir.begin_write();
+    grp := weir.lock_group(p_group);
+    p_now := weir.now();
+    SELECT * INTO cur FROM weir.cursor_of(grp.id);
+    SELECT * INTO range FROM weir.ranges
+    WHERE group_id = grp.id AND low >= cur.committed
+      AND (token = p_token OR (NOT grp.paused AND (token IS NULL OR expires_at <= p_now)))
+    ORDER BY token IS DISTINCT FROM p_token, low LIMIT 1;
+
+    IF FOUND THEN
+        IF range.token IS DISTINCT FROM p_token THEN
+            range.reclaimed := range.token IS NOT NULL;
+            range.reclaims := range.reclaims + range.reclaimed::integer;
+        END IF;
+        IF range.token IS NULL AND cardinality(range.pending) > p_messages_max THEN
+            INSERT INTO weir.ranges (group_id, low, high, expires_at, reclaims, reserved, pending)
+            VALUES (grp.id, range.pending[p_messages_max + 1] - 1, range.high, p_now, range.reclaims,
+                    range.reserved, range.pending[p_messages_max + 1:]);
+            range.high := range.pending[p_messages_max + 1] - 1;
+            range.pending := range.pending[:p_messages_max];
+        END IF;
+        UPDATE weir.ranges
+        SET high = range.high, token = p_token, expires_at = p_now + p_lease,
+            reclaims = range.reclaims, reclaimed = range.reclaimed, pending = range.pending
+        WHERE group_id = grp.id AND low = range.low;
+    ELSIF NOT grp.paused THEN
+        range.high := weir.new_range_end(grp.stream_id, cur.claimed, p_messages_max, p_bytes_max);
+        IF range.high > cur.claimed THEN
+            INSERT INTO weir.ranges (group_id, low, high, token, expires_at)
+            VALUES (grp.id, cur.claimed, range.high, p_token, p_now + p_lease) RETURNING * INTO range;
+            PERFORM weir.move_cursor(cur, range.high);
+        END IF;
+    END IF;
+
+    p_low := range.low;
+    p_high := range.high;
+    p_pending := range.pending;
+    p_reclaims := range.reclaims;
+    p_reclaimed := range.reclaimed;
+    COMMIT;
+END $$;
+
+-- What a batch of messages left behind, a column at a time.
+CREATE TYPE weir.results AS (
+    ids           bigint[],
+    states        text[],
+    attempts      bigint[],
+    failures      bigint[],
+    suspects      bigint[],
+    concurrencies text[],
+    keys          text[],
+    errors        text[],
+    delays        bigint[],
+    not_befores   bigint[],
+
+    event_ids      bigint[],
+    event_attempts bigint[],
+    events         text[],
+    event_errors   text[],
+
+    emit_streams bigint[],
+    emits        weir.batch
+);
+
+CREATE FUNCTION weir.write_results(grp weir.group_rows, r weir.results, p_now bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF r.ids <> '{}' THEN
+        INSERT INTO weir.exception_rows AS e (group_id, id, updated_at, due_at, attempts, failures,
+                                              suspect, state, concurrency, key, last_error)
+        SELECT grp.id, id, p_now,
+               CASE WHEN state = 'ready' THEN greatest(p_now + delay, not_before) END, attempts,
+               failures, suspect = 1, state, concurrency, key, error
+        FROM unnest(r.ids, r.states, r.attempts, r.failures, r.suspects, r.concurrencies, r.keys,
+                    r.errors, r.delays, r.not_befores)
+             u (id, state, attempts, failures, suspect, concurrency, key, error, delay, not_before)
+        ON CONFLICT (group_id, id) DO UPDATE
+        SET updated_at = p_now, due_at = excluded.due_at, token = NULL, attempts = excluded.attempts,
+            failures = excluded.failures, suspect = excluded.suspect, expired = false,
+            state = excluded.state, concurrency = excluded.concurrency,
+            last_error = coalesce(excluded.last_error, e.last_error);
+    END IF;
+    IF r.event_ids <> '{}' THEN
+        INSERT INTO weir.deliveries (stream_id, group_id, at, message_id, attempt, event, error)
+        SELECT grp.stream_id, grp.id, p_now, unnest(r.event_ids), unnest(r.event_attempts),
+               unnest(r.events), unnest(r.event_errors);
+    END IF;
+    IF r.emit_streams <> '{}' THEN
+        INSERT INTO weir.outbox (stream_id, payload, key, routing_key, idempotency_key, headers,
+                                 options, schema_version, rank, deliver_at)
+        SELECT * FROM unnest(r.emit_streams, (r.emits).payloads, (r.emits).keys, (r.emits).routing_keys,
+                             (r.emits).idempotency_keys, (r.emits).headers, (r.emits).options,
+                             (r.emits).schema_versions, (r.emits).ranks, (r.emits).deliver_ats) m (stream)
+        WHERE (SELECT true FROM weir.streams WHERE id = m.stream);
+    END IF;
+END $$;
+
+-- `p_extend` is -1 to leave the lease's end.
+CREATE PROCEDURE weir.record_range(
+    results weir.results, p_group bigint, p_token bigint, p_next_token bigint, p_extend bigint,
+    p_kept bigint[], p_returned bigint[], INOUT p_applied boolean DEFAULT NULL)
+LANGUAGE plpgsql AS $$
+DECLARE
+    grp weir.group_rows;
+    cur weir.cursors;
+    range weir.ranges;
+    v_now bigint;
+BEGIN
+    CALL weir.begin_write();
+    grp := weir.lock_group(p_group);
+    v_now := weir.now();
+    SELECT * INTO cur FROM weir.cursor_of(grp.id);
+    SELECT * INTO range FROM weir.ranges
+    WHERE group_id = grp.id AND low >= cur.committed AND token IN (p_token, p_next_token);
+    p_applied := FOUND;
+
+    IF range.token = p_token THEN
+        IF coalesce(p_kept[1], p_returned[1]) - 1 > range.low THEN
+            range.reclaims := 0;
+        END IF;
+        DELETE FROM weir.ranges WHERE group_id = grp.id AND low = range.low;
+        IF p_kept <> '{}' THEN
+            INSERT INTO weir.ranges (group_id, low, high, token, expires_at, reclaims, reserved, pending)
+            VALUES (grp.id, p_kept[1] - 1, coalesce(p_returned[1] - 1, range.high), p_next_token,
+                    coalesce(v_now + nullif(p_extend, -1), range.expires_at), range.reclaims,
+                    range.reserved, p_kept);
+        END IF;
+        IF p_returned <> '{}' THEN
+            INSERT INTO weir.ranges (group_id, low, high, expires_at, reclaims, reserved, pending)
+            VALUES (grp.id, p_returned[1] - 1, range.high, v_now, range.reclaims, range.reserved,
+                    p_returned);
+        END IF;
+        PERFORM weir.move_cursor(cur, cur.claimed), weir.write_results(grp, results, v_now);
+        IF results.keys <> '{}' THEN
+            PERFORM weir.arm(grp.id, results.keys, v_now);
+        END IF;
+    END IF;
+    COMMIT;
+END $$;
+
+CREATE FUNCTION weir.first_due(p_group integer, p_after bigint) RETURNS SETOF bigint
+LANGUAGE sql STABLE AS $$
+    SELECT min((SELECT due_at FROM weir.exception_rows
+                WHERE group_id = p_group AND suspect = s AND due_at > p_after
+                ORDER BY due_at LIMIT 1))
+    FROM unnest('{false,true}'::boolean[]) s
+$$;
+
+-- The idle poll. As a function, it is planned once for a connection.
+CREATE FUNCTION weir.poll(p_groups bigint[])
+RETURNS TABLE (id integer, ranges boolean, exceptions boolean) LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    v_now bigint := weir.now();
+BEGIN
+    RETURN QUERY
+    SELECT * FROM (
+        SELECT g.id,
+               c.claimed < weir.head(g.stream_id) OR (c.committed < c.claimed AND (
+                   SELECT true FROM weir.ranges r
+                   WHERE r.group_id = g.id AND r.low >= c.committed
+                     AND (r.token IS NULL OR r.expires_at <= v_now) LIMIT 1) IS NOT NULL),
+               coalesce((SELECT * FROM weir.first_due(g.id, -1)) <= v_now, false)
+        FROM weir.group_rows g, weir.cursor_of(g.id) c
+        WHERE g.id = ANY (p_groups) AND NOT g.paused OFFSET 0) found (id, ranges, exceptions)
+    WHERE found.ranges OR found.exceptions;
+END $$;

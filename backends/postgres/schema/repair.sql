@@ -1,0 +1,100 @@
+
+-- What operators do to a group.
+
+-- An empty or NULL member chooses all.
+CREATE TYPE weir.selector AS (state text, ids bigint[], key text, error text, since bigint);
+
+CREATE FUNCTION weir.selected(p_group bigint, s weir.selector) RETURNS SETOF weir.exception_rows
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM weir.exception_rows
+    WHERE group_id = p_group AND (s.state IS NULL OR state = s.state)
+      AND (s.ids = '{}' OR id = ANY (s.ids)) AND (s.key IS NULL OR coalesce(key, '') = s.key)
+      AND (s.error IS NULL OR strpos(coalesce(last_error, ''), s.error) > 0)
+      AND (s.since IS NULL OR updated_at >= s.since)
+$$;
+
+CREATE PROCEDURE weir.retry(s weir.selector, p_group bigint, p_dry_run boolean,
+                            INOUT p_retried bigint DEFAULT NULL, INOUT p_skipped bigint DEFAULT NULL)
+LANGUAGE plpgsql AS $$
+DECLARE
+    grp weir.group_rows;
+    v_now bigint;
+    v_ids bigint[];
+    v_keyed bigint[];
+    v_keys text[];
+    v_superseded bigint[];
+BEGIN
+    CALL weir.begin_write();
+    grp := weir.lock_group(p_group);
+    v_now := weir.now();
+    SELECT array_agg(id), array_agg(id) FILTER (WHERE key IS NOT NULL), array_agg(DISTINCT key)
+    INTO v_ids, v_keyed, v_keys FROM weir.selected(p_group, s) WHERE state IN ('dead', 'ready');
+    EXECUTE 'SELECT ARRAY(SELECT id FROM weir.log
+                          WHERE stream_id = $1 AND id = ANY ($2) AND rank IS NOT NULL
+                            AND weir.superseded(stream_id, key, id))'
+    INTO v_superseded USING grp.stream_id, v_keyed;
+    v_ids := ARRAY(SELECT unnest(v_ids) EXCEPT SELECT unnest(v_superseded));
+    p_retried := cardinality(v_ids);
+    p_skipped := cardinality(v_superseded);
+    IF NOT p_dry_run THEN
+        UPDATE weir.exception_rows
+        SET state = 'ready', due_at = v_now, updated_at = v_now,
+            failures = CASE WHEN state = 'dead' THEN 0 ELSE failures END,
+            concurrency = CASE WHEN state = 'dead' AND concurrency = 'ordered' THEN 'exclusive'
+                               ELSE concurrency END
+        WHERE group_id = grp.id AND id = ANY (v_ids);
+        PERFORM weir.arm(grp.id, v_keys, v_now);
+    END IF;
+    COMMIT;
+END $$;
+
+CREATE PROCEDURE weir.discard(s weir.selector, p_group bigint, p_dry_run boolean,
+                              INOUT p_count bigint DEFAULT NULL) LANGUAGE plpgsql AS $$
+DECLARE
+    v_ids bigint[];
+BEGIN
+    CALL weir.begin_write();
+    PERFORM weir.lock_group(p_group);
+    v_ids := ARRAY(SELECT id FROM weir.selected(p_group, s) WHERE state <> 'inflight');
+    p_count := cardinality(v_ids);
+    IF NOT p_dry_run THEN
+        PERFORM weir.remove_exceptions(p_group::integer, v_ids, weir.now());
+    END IF;
+    COMMIT;
+END $$;
+
+-- The cursor comes back as it was before.
+CREATE PROCEDURE weir.rewind(p_group bigint, p_next bigint, p_dry_run boolean,
+                             INOUT p_committed bigint DEFAULT NULL, INOUT p_claimed bigint DEFAULT NULL)
+LANGUAGE plpgsql AS $$
+DECLARE
+    grp weir.group_rows;
+    cur weir.cursors;
+    v_now bigint;
+    forward boolean;
+BEGIN
+    CALL weir.begin_write();
+    grp := weir.lock_group(p_group);
+    v_now := weir.now();
+    SELECT * INTO cur FROM weir.cursor_of(grp.id);
+    p_committed := cur.committed;
+    p_claimed := cur.claimed;
+    forward := p_next > cur.claimed;
+    IF NOT p_dry_run THEN
+        DELETE FROM weir.ranges WHERE group_id = grp.id AND (forward OR low >= p_next - 1);
+        UPDATE weir.ranges
+        SET token = NULL, expires_at = v_now, reserved = false, high = least(high, p_next - 1),
+            pending = CASE WHEN pending IS NOT NULL
+                           THEN ARRAY(SELECT id FROM unnest(pending) id WHERE id < p_next) END
+        WHERE group_id = grp.id;
+        PERFORM weir.move_cursor(cur, p_next - 1);
+
+        UPDATE weir.exception_rows SET state = 'ready', token = NULL, due_at = v_now, updated_at = v_now
+        WHERE group_id = grp.id AND state = 'inflight';
+        PERFORM weir.remove_exceptions(grp.id, ARRAY(
+            SELECT id FROM weir.exception_rows
+            WHERE group_id = grp.id
+              AND (id >= p_next OR (forward AND id > cur.committed AND state <> 'dead'))), v_now);
+    END IF;
+    COMMIT;
+END $$;

@@ -1,0 +1,134 @@
+
+-- Schedules, presence rows and named leases.
+
+CREATE FUNCTION weir.schedule_json(schedule weir.schedules) RETURNS json LANGUAGE sql STABLE AS $$
+    SELECT to_json(s)
+    FROM (SELECT (schedule).*, name AS stream FROM weir.streams WHERE id = (schedule).stream_id) s
+$$;
+
+-- `p_schedule` has the table's columns. It comes back as stored, or NULL if another writer came first.
+CREATE PROCEDURE weir.put_schedule(INOUT p_schedule json) LANGUAGE plpgsql AS $$
+DECLARE
+    s weir.schedules := json_populate_record(NULL::weir.schedules, p_schedule);
+BEGIN
+    CALL weir.begin_write();
+    PERFORM weir.lock_stream(s.stream_id);
+    IF s.version = 0 THEN
+        INSERT INTO weir.schedules
+        VALUES (DEFAULT, s.name, s.stream_id, s.cron, s.timezone, s.payload, s.concurrency, s.timeout,
+                s.catch_up, s.revision, s.suspended, s.anchor, s.next_at, s.last_at, 1)
+        ON CONFLICT (name) DO NOTHING RETURNING * INTO s;
+    ELSE
+        UPDATE weir.schedules
+        SET stream_id = s.stream_id, cron = s.cron, timezone = s.timezone, payload = s.payload,
+            concurrency = s.concurrency, timeout = s.timeout, catch_up = s.catch_up,
+            revision = s.revision, suspended = s.suspended, anchor = s.anchor, next_at = s.next_at,
+            last_at = s.last_at, version = version + 1
+        WHERE id = s.id AND version = s.version RETURNING * INTO s;
+    END IF;
+    p_schedule := weir.schedule_json(s);
+    COMMIT;
+END $$;
+
+CREATE PROCEDURE weir.destroy_schedule(p_id bigint, INOUT p_found boolean DEFAULT NULL)
+LANGUAGE plpgsql AS $$
+BEGIN
+    CALL weir.begin_write();
+    DELETE FROM weir.schedules WHERE id = p_id;
+    p_found := FOUND;
+    COMMIT;
+END $$;
+
+-- `p_owners` has the schedule that each of the batch's rows belongs to.
+CREATE PROCEDURE weir.fire(batch weir.batch, p_owners bigint[], p_stream bigint, p_ids bigint[],
+                           p_versions bigint[], p_next_ats bigint[], p_last_ats bigint[],
+                           INOUT p_fired bigint[] DEFAULT '{}') LANGUAGE plpgsql AS $$
+DECLARE
+    stream weir.streams;
+    kept record;
+BEGIN
+    CALL weir.begin_write();
+    stream := weir.lock_stream(p_stream);
+    FOR i IN 1 .. cardinality(p_ids) LOOP
+        UPDATE weir.schedules
+        SET next_at = p_next_ats[i], last_at = coalesce(p_last_ats[i], last_at), version = version + 1
+        WHERE id = p_ids[i] AND version = p_versions[i];
+        IF FOUND THEN
+            p_fired := p_fired || p_ids[i];
+        END IF;
+    END LOOP;
+    SELECT count(*)::integer AS count,
+           ROW(array_agg(a), array_agg(b), array_agg(c), array_agg(d), array_agg(e), array_agg(f),
+               array_agg(g), array_agg(h), array_agg(i), array_agg(j), array_agg(k))::weir.batch AS batch
+    INTO kept
+    FROM unnest(p_owners, batch.payloads, batch.keys, batch.routing_keys, batch.idempotency_keys,
+                batch.headers, batch.options, batch.schema_versions, batch.ranks, batch.deliver_ats,
+                batch.schedule_ids, batch.scheduled_ats) m (owner, a, b, c, d, e, f, g, h, i, j, k)
+    WHERE owner = ANY (p_fired);
+    PERFORM weir.store(stream, kept.batch, kept.count, NULL);
+    COMMIT;
+    IF kept.count > 0 THEN
+        CALL weir.announce_append(p_stream);
+    END IF;
+END $$;
+
+-- A schedule's newest messages, each with what the delivery log says of it in each group.
+CREATE FUNCTION weir.evidence(p_schedule bigint, p_stream integer, p_groups bigint[], p_limit bigint)
+RETURNS TABLE (id bigint, scheduled_at bigint, produced_at bigint, group_id bigint, place bigint,
+               succeeded boolean, failed boolean, superseded boolean, deferred boolean)
+LANGUAGE sql STABLE AS $$
+    SELECT m.id, m.scheduled_at, m.produced_at, g.id, g.place, 'success' = ANY (d.events),
+           d.events && '{failure,expired,killed}', m.superseded, 'deferred' = ANY (d.events)
+    FROM (SELECT id, scheduled_at, produced_at,
+                 rank IS NOT NULL AND weir.superseded(stream_id, key, id) AS superseded
+          FROM (SELECT * FROM weir.log WHERE stream_id = p_stream AND schedule_id = p_schedule
+                ORDER BY id DESC LIMIT p_limit) newest OFFSET 0) m
+    LEFT JOIN unnest(p_groups) WITH ORDINALITY g (id, place) ON true,
+    LATERAL (SELECT coalesce(array_agg(event), '{}') AS events FROM weir.deliveries
+             WHERE stream_id = p_stream AND message_id = m.id AND group_id = g.id) d
+$$;
+
+CREATE PROCEDURE weir.announce_runner(p_id text, p_host text, p_pid bigint, p_version text,
+                                      p_groups bigint[], p_ttl bigint) LANGUAGE plpgsql AS $$
+DECLARE
+    v_now bigint := weir.now();
+BEGIN
+    CALL weir.begin_write();
+    DELETE FROM weir.runners WHERE id = ANY (ARRAY(
+        SELECT id FROM weir.runners WHERE expires_at <= v_now FOR UPDATE SKIP LOCKED));
+    INSERT INTO weir.runners VALUES (p_id, p_host, p_pid, p_version, p_groups, v_now, v_now, v_now + p_ttl)
+    ON CONFLICT (id) DO UPDATE
+    SET host = p_host, pid = p_pid, version = p_version, group_ids = p_groups, seen_at = v_now,
+        expires_at = v_now + p_ttl;
+    COMMIT;
+END $$;
+
+CREATE PROCEDURE weir.remove_runner(p_id text) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL weir.begin_write();
+    DELETE FROM weir.runners WHERE id = p_id;
+    COMMIT;
+END $$;
+
+CREATE PROCEDURE weir.take_lease(p_name text, p_token bigint, p_ttl bigint,
+                                 INOUT p_fence bigint DEFAULT NULL) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL weir.begin_write();
+    INSERT INTO weir.named_leases AS l VALUES (p_name, p_token, 1, weir.now() + p_ttl)
+    ON CONFLICT (name) DO UPDATE
+    SET token = p_token, fence = l.fence + (l.token <> p_token)::integer,
+        expires_at = weir.now() + p_ttl
+    WHERE l.token = p_token OR l.expires_at <= weir.now()
+    RETURNING fence INTO p_fence;
+    COMMIT;
+END $$;
+
+CREATE PROCEDURE weir.renew_lease(p_name text, p_fence bigint, p_ttl bigint,
+                                  INOUT p_renewed boolean DEFAULT NULL) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL weir.begin_write();
+    UPDATE weir.named_leases SET expires_at = weir.now() + p_ttl
+    WHERE name = p_name AND fence = p_fence AND expires_at > weir.now();
+    p_renewed := FOUND;
+    COMMIT;
+END $$;

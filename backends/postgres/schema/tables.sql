@@ -1,0 +1,210 @@
+-- Weir's tables. Times are microseconds since 1970, and the views show them as timestamps.
+-- Wherever the schema's name stands before a dot, the configured one takes its place.
+--
+-- There are no foreign keys: they would lock a parent row on every write. The procedures take
+-- advisory locks, which write nothing.
+
+CREATE TABLE weir.format (
+    version     bigint NOT NULL,
+    usable_from bigint NOT NULL
+);
+
+CREATE TABLE weir.streams (
+    id                        integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    name                      text COLLATE "C" NOT NULL UNIQUE,
+    uuid                      uuid NOT NULL DEFAULT gen_random_uuid(),
+    created_at                bigint NOT NULL,
+    retention                 bigint,
+    allow_drop_past_committed boolean NOT NULL,
+    idempotency_key_ttl       bigint NOT NULL,
+    delivery_log_mode         text NOT NULL,
+    max_payload_bytes         bigint NOT NULL,
+    partition_size            bigint NOT NULL,
+    revision                  bigint NOT NULL
+);
+
+-- Partitioned by stream as log_STREAM, and then by id as log_STREAM_LOW.
+CREATE TABLE weir.log (
+    id              bigint NOT NULL,
+    produced_at     bigint NOT NULL,
+    stream_id       integer NOT NULL,
+    payload         text NOT NULL,
+    key             text COLLATE "C",
+    routing_key     text COLLATE "C",
+    idempotency_key text COLLATE "C",
+    headers         text,
+    options         text,
+    schema_version  bigint,  -- NULL is 1
+    rank            bigint,  -- set on compacted messages alone
+    deliver_at      bigint,
+    schedule_id     bigint,
+    scheduled_at    bigint
+) PARTITION BY LIST (stream_id);
+
+-- Each holds the ids (low, high]. A dropped one stays here until what refers to its messages is gone.
+CREATE TABLE weir.partitions (
+    stream_id integer NOT NULL,
+    low       bigint NOT NULL,
+    high      bigint NOT NULL,
+    deleted   bigint NOT NULL DEFAULT 0,
+    dropped   boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (stream_id, high)
+);
+
+-- One row for each append. A stream's newest gives its head, and is never removed. Rows are only
+-- inserted, so an old snapshot can't slow them down, and unlike a sequence they can't disagree with the
+-- log after a crash or a restore.
+CREATE TABLE weir.appends (
+    stream_id integer NOT NULL,
+    head      bigint NOT NULL,
+    token     bigint,  -- by which a batch that is sent again is known
+    at        bigint NOT NULL,
+    answers   bigint[],  -- each message's id, negative for a duplicate; NULL if all were stored
+    PRIMARY KEY (stream_id, head)
+);
+CREATE UNIQUE INDEX appends_by_token ON weir.appends (token) WHERE token IS NOT NULL;
+
+CREATE TABLE weir.idempotency_keys (
+    stream_id integer NOT NULL,
+    key       text COLLATE "C" NOT NULL,
+    id        bigint NOT NULL,
+    at        bigint NOT NULL,
+    PRIMARY KEY (stream_id, key)
+);
+CREATE INDEX idempotency_keys_by_age ON weir.idempotency_keys (stream_id, at);
+
+CREATE TABLE weir.heads (
+    stream_id      integer NOT NULL,
+    key            text COLLATE "C" NOT NULL,
+    schema_version bigint NOT NULL,
+    rank           bigint NOT NULL,
+    id             bigint NOT NULL,
+    PRIMARY KEY (stream_id, key)
+);
+CREATE INDEX heads_by_id ON weir.heads (id, stream_id);
+
+-- Messages from applications' transactions and from handlers, on their way to the log.
+CREATE TABLE weir.outbox (
+    xid             xid8 NOT NULL DEFAULT pg_current_xact_id(),
+    id              bigint GENERATED ALWAYS AS IDENTITY,
+    at              timestamptz NOT NULL DEFAULT statement_timestamp(),
+    stream_id       integer NOT NULL,
+    payload         text NOT NULL,
+    key             text,
+    routing_key     text,
+    idempotency_key text,
+    headers         text,
+    options         text,
+    schema_version  bigint,
+    rank            bigint,
+    deliver_at      bigint,
+    PRIMARY KEY (xid, id)
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000,
+        vacuum_truncate = false);
+
+CREATE TABLE weir.group_rows (
+    id        integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    stream_id integer NOT NULL,
+    name      text COLLATE "C" NOT NULL,
+    config    text NOT NULL,
+    revision  bigint NOT NULL,
+    paused    boolean NOT NULL DEFAULT false,
+    UNIQUE (stream_id, name)
+);
+
+-- A group's cursor is its row with the highest step. It moves by an insert and a delete, because finding
+-- an updated row means walking every version that an old snapshot keeps alive.
+CREATE TABLE weir.cursors (
+    group_id  integer NOT NULL,
+    step      bigint NOT NULL,
+    claimed   bigint NOT NULL,
+    committed bigint NOT NULL,  -- no range starts below it, so scans of ranges start here
+    PRIMARY KEY (group_id, step)
+) WITH (vacuum_truncate = false);
+
+CREATE TABLE weir.ranges (
+    group_id   integer NOT NULL,
+    low        bigint NOT NULL,
+    high       bigint NOT NULL,
+    token      bigint,  -- NULL once it is handed back
+    expires_at bigint NOT NULL,
+    reclaims   bigint NOT NULL DEFAULT 0,
+    reclaimed  boolean NOT NULL DEFAULT false,  -- by its present owner
+    reserved   boolean NOT NULL DEFAULT false,
+    pending    bigint[],  -- NULL is every id
+    PRIMARY KEY (group_id, low)
+) WITH (vacuum_truncate = false);
+
+CREATE TABLE weir.exception_rows (
+    id          bigint NOT NULL,
+    updated_at  bigint NOT NULL,
+    due_at      bigint,  -- NULL if dead, or deferred and not armed; if inflight, the lease's end
+    token       bigint,  -- while inflight
+    group_id    integer NOT NULL,
+    attempts    integer NOT NULL,
+    failures    integer NOT NULL,
+    suspect     boolean NOT NULL,
+    expired     boolean NOT NULL DEFAULT false,
+    state       text COLLATE "C" NOT NULL,
+    concurrency text COLLATE "C" NOT NULL,
+    key         text COLLATE "C",
+    last_error  text,
+    PRIMARY KEY (group_id, id)
+) WITH (vacuum_truncate = false);
+CREATE INDEX exceptions_due ON weir.exception_rows (group_id, suspect, due_at, id)
+    WHERE due_at IS NOT NULL;
+CREATE INDEX exceptions_by_token ON weir.exception_rows (token) WHERE token IS NOT NULL;
+CREATE INDEX exceptions_live_by_key ON weir.exception_rows (group_id, key, id)
+    WHERE key IS NOT NULL AND state <> 'dead';
+CREATE INDEX exceptions_due_by_key ON weir.exception_rows (group_id, key, state, due_at)
+    WHERE key IS NOT NULL AND due_at IS NOT NULL;
+CREATE INDEX exceptions_deferred ON weir.exception_rows (group_id, key, concurrency, id)
+    WHERE state = 'deferred';
+
+CREATE TABLE weir.deliveries (
+    message_id bigint NOT NULL,
+    serial     bigint GENERATED ALWAYS AS IDENTITY,
+    at         bigint NOT NULL,
+    stream_id  integer NOT NULL,
+    group_id   integer NOT NULL,
+    attempt    integer NOT NULL,
+    event      text NOT NULL,
+    error      text,
+    PRIMARY KEY (stream_id, message_id, serial)
+);
+
+CREATE TABLE weir.schedules (
+    id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    name        text COLLATE "C" NOT NULL UNIQUE,
+    stream_id   integer NOT NULL,
+    cron        text NOT NULL,
+    timezone    text NOT NULL,
+    payload     text NOT NULL,
+    concurrency text,
+    timeout     bigint,
+    catch_up    text NOT NULL,
+    revision    bigint NOT NULL,
+    suspended   boolean NOT NULL,
+    anchor      bigint NOT NULL,
+    next_at     bigint NOT NULL,
+    last_at     bigint,
+    version     bigint NOT NULL
+);
+
+CREATE TABLE weir.runners (
+    id         text COLLATE "C" PRIMARY KEY,
+    host       text NOT NULL,
+    pid        bigint NOT NULL,
+    version    text NOT NULL,
+    group_ids  bigint[] NOT NULL,
+    started_at bigint NOT NULL,
+    seen_at    bigint NOT NULL,
+    expires_at bigint NOT NULL
+);
+
+CREATE TABLE weir.named_leases (
+    name       text COLLATE "C" PRIMARY KEY,
+    token      bigint NOT NULL,
+    fence      bigint NOT NULL,
+    expires_at bigint NOT NULL
+);

@@ -1,0 +1,36 @@
+
+-- The documented way to look inside. Unlike the tables, these keep their columns in every release.
+
+CREATE VIEW weir.messages AS
+SELECT s.name AS stream, m.stream_id, m.id AS message_id, weir.to_time(m.produced_at) AS produced_at,
+       m.key, m.routing_key, m.idempotency_key, m.rank IS NOT NULL AS compact, m.rank,
+       m.rank IS NOT NULL AND m.id IS DISTINCT FROM (
+           SELECT h.id FROM weir.heads h WHERE h.stream_id = m.stream_id AND h.key = m.key) AS superseded,
+       coalesce(m.schema_version, 1) AS schema_version, m.headers::json, m.options::json,
+       weir.to_time(m.deliver_at) AS deliver_at, weir.to_time(m.scheduled_at) AS scheduled_at, m.payload
+FROM weir.log m JOIN weir.streams s ON s.id = m.stream_id;
+
+-- It calls no function that reads a table, so that a grant on the view is enough.
+CREATE VIEW weir.groups AS
+SELECT s.name AS stream, g.stream_id, g.name AS group_name, g.id AS group_id, g.paused, a.head,
+       c.claimed, c.committed, a.head - c.committed AS backlog,
+       (SELECT count(token) FROM weir.ranges r
+        WHERE r.group_id = g.id AND r.low >= c.committed) AS open_leases,
+       g.revision, g.config::json
+FROM weir.group_rows g JOIN weir.streams s ON s.id = g.stream_id,
+LATERAL (SELECT * FROM weir.cursors WHERE group_id = g.id ORDER BY step DESC LIMIT 1) c,
+LATERAL (SELECT coalesce(max(head), 0) AS head FROM weir.appends WHERE stream_id = g.stream_id) a;
+
+CREATE VIEW weir.exceptions AS
+SELECT s.name AS stream, g.stream_id, g.name AS group_name, e.group_id, e.id AS message_id, e.state,
+       e.attempts, e.failures, e.suspect, e.key, e.concurrency,
+       CASE WHEN e.state <> 'deferred' THEN weir.to_time(e.due_at) END AS due_at, e.last_error,
+       weir.to_time(e.updated_at) AS updated_at
+FROM weir.exception_rows e
+JOIN weir.group_rows g ON g.id = e.group_id JOIN weir.streams s ON s.id = g.stream_id;
+
+CREATE VIEW weir.delivery_log AS
+SELECT s.name AS stream, d.stream_id, g.name AS group_name, d.group_id, d.message_id, d.attempt,
+       d.event, d.error, weir.to_time(d.at) AS at
+FROM weir.deliveries d
+JOIN weir.group_rows g ON g.id = d.group_id JOIN weir.streams s ON s.id = d.stream_id;

@@ -1,0 +1,29 @@
+// The backend's interfaces, one to a file. Each keeps a reference to the pool.
+#pragma once
+
+#include <memory>
+
+#include <weir/backend.hpp>
+
+#include "pool.hpp"
+
+namespace weir::postgres {
+
+[[nodiscard]] std::unique_ptr<backend::Database> make_database(Pool& pool, const Logger& logger);
+[[nodiscard]] std::unique_ptr<backend::Streams> make_streams(Pool& pool);
+[[nodiscard]] std::unique_ptr<backend::MessageLog> make_message_log(Pool& pool);
+[[nodiscard]] std::unique_ptr<backend::Groups> make_groups(Pool& pool);
+[[nodiscard]] std::unique_ptr<backend::Claims> make_claims(Pool& pool);
+[[nodiscard]] std::unique_ptr<backend::Repair> make_repair(Pool& pool);
+[[nodiscard]] std::unique_ptr<backend::Schedules> make_schedules(Pool& pool);
+[[nodiscard]] std::unique_ptr<backend::Coordination> make_coordination(Pool& pool);
+[[nodiscard]] std::unique_ptr<backend::Upkeep> make_upkeep(Pool& pool);
+
+[[nodiscard]] std::vector<Diagnostic> diagnostics();
+
+// Database::listen, and the code that it logs.
+void listen(Pool& pool, const Logger& logger, const std::stop_token& stop,
+            const std::function<void(StreamId)>& wake);
+[[nodiscard]] const Code& listener_lost();
+
+}  // namespace weir::postgres

@@ -1,0 +1,38 @@
+#include <weir/limits.hpp>
+
+#include "subjects.hpp"
+
+namespace weir::postgres {
+namespace {
+
+class Upkeep final : public backend::Upkeep {
+  public:
+    explicit Upkeep(Pool& pool) : pool_(pool) {}
+
+    backend::Expired expire(const Context& context, const backend::Expiry& expiry) override {
+        const Result pass =
+            pool_.write(context, "CALL weir.expire($1, $2, $3, $4)",
+                        {expiry.stream, expiry.retention, expiry.drop_unfinished, expiry.rows_max});
+        return {pass.row()[0].number(), pass.row()[1].number(), pass.row()[2].flag()};
+    }
+
+    bool tidy(const Context& context, StreamId stream, std::size_t rows_max) override {
+        return pool_
+            .write(context, "CALL weir.tidy($1, $2, $3)",
+                   {stream, rows_max, Duration(2 * limits::resend_window)})
+            .row()[0]
+            .flag();
+    }
+
+    // Dropping a partition frees its space, and autovacuum sees to the rest.
+    void compact(const Context& /*context*/) override {}
+
+  private:
+    Pool& pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<backend::Upkeep> make_upkeep(Pool& pool) { return std::make_unique<Upkeep>(pool); }
+
+}  // namespace weir::postgres
