@@ -14,6 +14,7 @@ run: build  ## Run the demo, on SQLite
 
 test: configure  ## Run every test, on SQLite and on a throw-away PostgreSQL
 	@scripts/need test
+	@scripts/promtool --version >/dev/null
 	cmake --build $(BUILD) -j $(JOBS) --target all tests
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error -j $(JOBS)
 
@@ -22,7 +23,7 @@ lint: configure  ## Check formatting, and run the linters
 	@scripts/lint
 
 docs: build  ## Rewrite the pages that are made from declarations in the source
-	for page in commands configuration log-codes; do \
+	for page in commands configuration log-codes metrics; do \
 	    $(BUILD)/bin/runner reference $$page > docs/$$page.md || exit; \
 	done
 

@@ -1,4 +1,5 @@
 weir_sources(sources)
+list(FILTER sources EXCLUDE REGEX "/runner/dashboard/")
 list(FILTER sources EXCLUDE REGEX "/runner/main\\.cpp$")
 
 # All but main(), so that unit tests can link it.
@@ -11,6 +12,19 @@ weir_embed(weir_runner weir::runner::project_cmake scaffold/CMakeLists.txt.in)
 weir_embed(weir_runner weir::runner::project_source scaffold/handler.cpp.in)
 weir_embed(weir_runner weir::runner::project_config scaffold/weir.toml.in)
 weir_embed(weir_runner weir::runner::project_readme scaffold/README.md.in)
+
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+find_package(OpenSSL REQUIRED)
+target_link_libraries(weir_runner PRIVATE PkgConfig::httplib OpenSSL::Crypto)
+
+find_file(WEIR_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED
+          DOC "Chart.js 3, which the dashboard embeds")
+set(scripts dom format api widgets charts overview streams dead schedules codes app)
+list(TRANSFORM scripts REPLACE ".+" "dashboard/\\0.js")
+weir_embed(weir_runner weir::http::chart_js "${WEIR_CHART_JS}")
+weir_embed(weir_runner weir::http::dashboard_js ${scripts})
+weir_embed(weir_runner weir::http::dashboard_css dashboard/theme.css dashboard/layout.css)
+weir_embed(weir_runner weir::http::dashboard_html dashboard/index.html)
 
 # Linked whole, so that every log code is declared whether or not anything refers to its file.
 add_executable(runner main.cpp)

@@ -169,6 +169,47 @@ Object view(const Code& code) {
             {"procedure", unless_empty(code.procedure)}};
 }
 
+Object view(const ScheduleConsumerGroupSummary& summary) {
+    return {{"consumer_group", summary.consumer_group},
+            {"ran_count", summary.ran_count},
+            {"succeeded_count", summary.succeeded_count},
+            {"superseded_count", summary.superseded_count},
+            {"failed_count", summary.failed_count}};
+}
+
+Object view(const ScheduleMessageStatus& status) {
+    return {{"consumer_group", status.consumer_group}, {"message_id", status.message_id},
+            {"scheduled_at", status.scheduled_at},     {"produced_at", status.produced_at},
+            {"outcome", to_string(status.outcome)},    {"superseded_by", status.superseded_by},
+            {"superseded_at", status.superseded_at}};
+}
+
+Object view(const Alert& alert) { return to_object(alert); }
+
+Object view(const Metric& metric) {
+    return {{"name", metric.name},
+            {"type", to_string(metric.type)},
+            {"labels", list_of(metric.labels)},
+            {"scope", to_string(metric.scope)},
+            {"help", metric.help}};
+}
+
+Object view(const Overview& overview) {
+    Array streams;
+    for (const auto& [info, extent] : overview.streams) {
+        streams.emplace_back(view(info, extent));
+    }
+    return {{"now", overview.now},
+            {"streams", std::move(streams)},
+            {"groups", views(overview.groups)},
+            {"schedules", views(overview.schedules)},
+            {"runners", views(overview.runners)},
+            {"alerts", views(overview.alerts)},
+            {"outbox", view(overview.outbox)}};
+}
+
+Columns alert_columns() { return {"code", "alert", "started_at", "summary"}; }
+
 Columns stream_columns() { return {"stream", "head", "retention", "delivery_log_mode"}; }
 
 Columns group_columns() {

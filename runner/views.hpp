@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <weir/client.hpp>
+#include <weir/metrics.hpp>
 
 #include "cli/table.hpp"
 
@@ -24,6 +25,11 @@ namespace weir::runner {
 [[nodiscard]] Object view(const RunnerInfo& runner);
 [[nodiscard]] Object view(const OutboxStatus& outbox);
 [[nodiscard]] Object view(const Code& code);
+[[nodiscard]] Object view(const ScheduleConsumerGroupSummary& summary);
+[[nodiscard]] Object view(const ScheduleMessageStatus& status);
+[[nodiscard]] Object view(const Alert& alert);
+[[nodiscard]] Object view(const Metric& metric);
+[[nodiscard]] Object view(const Overview& overview);
 
 template <typename T>
 [[nodiscard]] Array views(const std::vector<T>& items) {
@@ -39,5 +45,6 @@ template <typename T>
 [[nodiscard]] Columns stream_columns();
 [[nodiscard]] Columns group_columns();
 [[nodiscard]] Columns schedule_columns();
+[[nodiscard]] Columns alert_columns();
 
 }  // namespace weir::runner

@@ -3,11 +3,11 @@
 
 #include <fmt/core.h>
 
-#include <weir/cron.hpp>
 #include <weir/text.hpp>
 
 #include "config/interpolate.hpp"
 #include "config/sections.hpp"
+#include "scheduler/check.hpp"
 
 namespace weir::config {
 namespace {
@@ -47,7 +47,7 @@ Key payload_key(std::string& payload) {
 
 void check_cron(const Document& document, const Node& table, const ScheduleSpec& schedule) {
     try {
-        static_cast<void>(Cron(schedule.cron, schedule.timezone));
+        check_schedule(schedule);
     } catch (const Error& error) {
         const Node* named = table.find(to_text(member(error.values(), "key")));
         const Node& node = named != nullptr ? *named : *table.find("cron");

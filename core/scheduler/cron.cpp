@@ -190,4 +190,8 @@ Time Cron::next(Time after, Time anchor) const {
                                                         : next_fixed(fields, zone, second);
 }
 
+std::string Cron::local_time(Time time) const {
+    return cctz::format("%a %E4Y-%m-%d %H:%M:%S %Z", time, rule_->zone);
+}
+
 }  // namespace weir

@@ -19,6 +19,8 @@ const Commands& commands() {
                  consumer_commands,
                  exception_commands,
                  plugin_commands,
+                 scheduler_commands,
+                 monitoring_commands,
                  migrate_commands,
                  reference_commands,
              }) {

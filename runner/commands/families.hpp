@@ -15,6 +15,8 @@ namespace weir::runner {
 [[nodiscard]] Commands consumer_commands();
 [[nodiscard]] Commands exception_commands();
 [[nodiscard]] Commands plugin_commands();
+[[nodiscard]] Commands scheduler_commands();
+[[nodiscard]] Commands monitoring_commands();
 [[nodiscard]] Commands migrate_commands();
 [[nodiscard]] Commands reference_commands();
 

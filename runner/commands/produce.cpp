@@ -30,19 +30,6 @@ const std::vector<Flag>& field_flags() {
     return flags;
 }
 
-Object headers_of(const Invocation& invocation) {
-    Object headers;
-    for (const std::string& pair : invocation.all("header")) {
-        const std::size_t equals = pair.find('=');
-        if (equals == std::string::npos) {
-            refuse("--header takes a name and a value, joined by =",
-                   "Write it like --header traceparent=00-4bf9-01.");
-        }
-        headers.push_back({pair.substr(0, equals), pair.substr(equals + 1)});
-    }
-    return headers;
-}
-
 Object fields_of(const Invocation& invocation) {
     Object fields;
     for (const Flag& flag : field_flags()) {
@@ -52,7 +39,7 @@ Object fields_of(const Invocation& invocation) {
             continue;
         }
         if (flag.name == "header") {
-            fields.push_back({"headers", headers_of(invocation)});
+            fields.push_back({"headers", to_headers(invocation.all("header"))});
         } else if (flag.value == "N") {
             fields.push_back({name, invocation.integer(flag.name)});
         } else {

@@ -6,6 +6,7 @@
 #include "pages/code_catalog.hpp"
 #include "pages/configuration.hpp"
 #include "pages/help.hpp"
+#include "pages/metrics_page.hpp"
 
 namespace weir::runner {
 namespace {
@@ -43,7 +44,8 @@ Commands reference_commands() {
                  {{"commands", commands_page},
                   {"configuration", configuration_page},
                   {"log-codes", log_codes_page},
-                  {"man", man_page}}),
+                  {"man", man_page},
+                  {"metrics", metrics_page}}),
     };
 }
 

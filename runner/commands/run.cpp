@@ -6,6 +6,7 @@
 #include "cli/signals.hpp"
 #include "codes.hpp"
 #include "commands/families.hpp"
+#include "http/service.hpp"
 
 namespace weir::runner {
 namespace {
@@ -25,6 +26,11 @@ void run(Invocation& invocation) {
     const Config& config = invocation.config(ConfigScope::everything);
     const RunMode mode = invocation.has("drain") ? RunMode::drain : RunMode::serve;
     Runtime runtime(config, invocation.logger(), mode);
+    // A drain may run beside a service with the same config, whose port it must leave alone.
+    std::optional<http::Service> service;
+    if (config.http && mode == RunMode::serve) {
+        service.emplace(*config.http, runtime, invocation.logger());
+    }
     const std::jthread reloader([&](const std::stop_token& ending) {
         while (signals.wait_for_hangup(ending)) {
             reload(runtime, config.file, invocation.logger());

@@ -7,33 +7,24 @@
 namespace weir::runner {
 namespace {
 
-struct Part {
-    std::string name;
-    Array rows;
-    Columns columns;
-};
-
 void status(Invocation& invocation) {
-    const Client& client = invocation.client();
-    const Context& context = invocation.context();
-    const std::vector<Part> parts{
-        {"streams", views(client.streams(context)), stream_columns()},
-        {"groups", views(client.groups(context)), group_columns()},
-        {"schedules", views(client.schedules(context)), schedule_columns()},
-        {"runners",
-         views(client.runners(context)),
-         {"host", "pid", "version", "started_at", "seen_at"}},
+    const Overview overview = read_overview(invocation.context(), invocation.client());
+    const Object json = view(overview);
+    const std::vector<std::pair<std::string, Columns>> parts{
+        {"streams", stream_columns()},
+        {"groups", group_columns()},
+        {"schedules", schedule_columns()},
+        {"runners", {"host", "pid", "version", "started_at", "seen_at"}},
+        {"alerts", alert_columns()},
     };
-    const OutboxStatus outbox = client.outbox(context);
-    Object json;
     std::string text;
-    for (const Part& part : parts) {
-        json.push_back({part.name, part.rows});
-        text += part.rows.empty() ? fmt::format("{}: none\n\n", part.name)
-                                  : fmt::format("{}:\n{}\n", part.name,
-                                                table_for_stdout(part.columns).format(part.rows));
+    for (const auto& [name, columns] : parts) {
+        const auto& rows = member(json, name).get<Array>();
+        text += rows.empty()
+                    ? fmt::format("{}: none\n\n", name)
+                    : fmt::format("{}:\n{}\n", name, table_for_stdout(columns).format(rows));
     }
-    json.push_back({"outbox", view(outbox)});
+    const OutboxStatus& outbox = overview.outbox;
     text += outbox.depth == 0 ? "outbox: empty\n"
                               : fmt::format("outbox: {} waiting, the oldest for {}\n", outbox.depth,
                                             to_text(outbox.oldest_age));

@@ -68,6 +68,19 @@ Message open_envelope(std::string_view envelope, const Object& fields) {
     return {std::string(payload), to_fields(members)};
 }
 
+Object to_headers(const std::vector<std::string>& pairs) {
+    Object headers;
+    for (const std::string& pair : pairs) {
+        const std::size_t equals = pair.find('=');
+        if (equals == std::string::npos) {
+            throw Error(codes::invalid_argument, "a header takes a name and a value, joined by =")
+                .with_fix("Write it like traceparent=00-4bf9-01.");
+        }
+        headers.push_back({pair.substr(0, equals), pair.substr(equals + 1)});
+    }
+    return headers;
+}
+
 MessageReader::MessageReader(ByteSource& source, MessageFormat format)
     : format_(std::move(format)),
       fields_(to_fields(format_.fields)),

@@ -21,6 +21,9 @@ struct MessageFormat {
 // Throws codes::invalid_message.
 [[nodiscard]] Message open_envelope(std::string_view envelope, const Object& fields = {});
 
+// An envelope's `headers`, from pairs like "name=value". Throws codes::invalid_argument.
+[[nodiscard]] Object to_headers(const std::vector<std::string>& pairs);
+
 // Reads messages that produce would accept.
 class MessageReader {
   public:

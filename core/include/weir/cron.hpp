@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include <weir/time.hpp>
@@ -18,6 +19,9 @@ class Cron {
     // The first occurrence later than `after`. Only @every uses `anchor`: it first fires one
     // interval after it. Throws as above if the zone's clock changes skip every coming occurrence.
     [[nodiscard]] Time next(Time after, Time anchor) const;
+
+    // The time on the zone's wall clock, such as "Mon 2026-03-02 09:00:00 CET".
+    [[nodiscard]] std::string local_time(Time time) const;
 
   private:
     struct Rule;

@@ -1,0 +1,148 @@
+#include <fmt/core.h>
+
+#include <weir/cron.hpp>
+
+#include "cli/invocation.hpp"
+#include "commands/families.hpp"
+#include "views.hpp"
+
+namespace weir::runner {
+namespace {
+
+constexpr std::int64_t messages_listed = 20;
+constexpr std::int64_t times_listed = 5;
+constexpr std::int64_t times_listed_max = 100'000;
+
+Scheduler scheduler_of(Invocation& invocation) {
+    check_name("schedule", invocation.argument(0));
+    return invocation.client().scheduler(invocation.argument(0));
+}
+
+void list(Invocation& invocation) {
+    invocation.output().table(views(invocation.client().schedules(invocation.context())),
+                              schedule_columns());
+}
+
+void get(Invocation& invocation) {
+    invocation.output().record(view(scheduler_of(invocation).get(invocation.context())));
+}
+
+void status(Invocation& invocation) {
+    invocation.output().table(
+        views(scheduler_of(invocation).status(invocation.context())),
+        {"consumer_group", "ran_count", "succeeded_count", "superseded_count", "failed_count"});
+}
+
+void messages(Invocation& invocation) {
+    const std::int64_t limit = invocation.integer("limit", 1).value_or(messages_listed);
+    invocation.output().table(views(scheduler_of(invocation).messages(invocation.context(), limit)),
+                              {"consumer_group", "message_id", "scheduled_at", "produced_at",
+                               "outcome", "superseded_by", "superseded_at"});
+}
+
+void run(Invocation& invocation) {
+    invocation.output().record(
+        {{"message_id", scheduler_of(invocation).run(invocation.context())}});
+}
+
+void suspend(Invocation& invocation) {
+    scheduler_of(invocation).suspend(invocation.context());
+    get(invocation);
+}
+
+void unsuspend(Invocation& invocation) {
+    scheduler_of(invocation).unsuspend(invocation.context());
+    get(invocation);
+}
+
+void destroy(Invocation& invocation) {
+    const Scheduler scheduler = scheduler_of(invocation);
+    const std::string name = scheduler.get(invocation.context()).spec.name;
+    invocation.confirm("Destroy the schedule " + name);
+    scheduler.destroy(invocation.context());
+    invocation.output().record({{"name", name}, {"destroyed", true}});
+    invocation.output().note("Remove it from every config too, or it is declared anew.");
+}
+
+void next(Invocation& invocation) {
+    const Cron cron(invocation.argument(0), invocation.text("timezone").value_or("UTC"));
+    const Time from =
+        invocation.time("from").value_or(std::chrono::floor<std::chrono::seconds>(system_now()));
+    const std::int64_t count = invocation.integer("count", 1).value_or(times_listed);
+    if (count > times_listed_max) {
+        refuse(fmt::format("--count is over {}", times_listed_max),
+               "Ask for fewer, and go on with --from.");
+    }
+    Array times;
+    Array rows;
+    for (Time time = from; std::ssize(times) < count;) {
+        time = cron.next(time, from);
+        times.emplace_back(time);
+        rows.emplace_back(Object{{"time", time}, {"local", cron.local_time(time)}});
+    }
+    invocation.output().either(times, table_for_stdout({"time", "local"}).format(rows));
+}
+
+}  // namespace
+
+Commands scheduler_commands() {
+    return {
+        {.name = "scheduler list",
+         .summary = "List the schedules.",
+         .example = "scheduler list",
+         .run = list},
+        {.name = "scheduler get",
+         .arguments = {"NAME"},
+         .summary = "Show a schedule's settings, and when it last and next fires.",
+         .example = "scheduler get payment-reminder",
+         .run = get},
+        {.name = "scheduler status",
+         .arguments = {"NAME"},
+         .summary = "Count a schedule's outcomes, in each group.",
+         .details = "It covers the schedule's retained messages, for each group whose bindings "
+                    "match its name. `ran_count` is those that succeeded or failed.",
+         .example = "scheduler status payment-reminder",
+         .run = status},
+        {.name = "scheduler messages",
+         .arguments = {"NAME"},
+         .summary = "Show what became of a schedule's newest messages, in each group.",
+         .details = "The outcome is the first that applies of `succeeded`, `failed` (retries may "
+                    "remain), `superseded`, `deferred` and `pending`.",
+         .flags = {{"limit", "N",
+                    fmt::format("The newest N messages. The default is {}.", messages_listed)}},
+         .example = "scheduler messages payment-reminder --limit 5",
+         .run = messages},
+        {.name = "scheduler run",
+         .arguments = {"NAME"},
+         .summary = "Produce a schedule's message now, even if it is suspended.",
+         .example = "scheduler run payment-reminder",
+         .run = run},
+        {.name = "scheduler suspend",
+         .arguments = {"NAME"},
+         .summary = "Stop a schedule from firing.",
+         .details = "It stays suspended when it is declared again.",
+         .example = "scheduler suspend payment-reminder",
+         .run = suspend},
+        {.name = "scheduler unsuspend",
+         .arguments = {"NAME"},
+         .summary = "Let a schedule fire again, from its next occurrence.",
+         .example = "scheduler unsuspend payment-reminder",
+         .run = unsuspend},
+        {.name = "scheduler destroy",
+         .arguments = {"NAME"},
+         .summary = "Delete a schedule. Its messages stay in their stream.",
+         .example = "scheduler destroy payment-reminder --yes",
+         .run = destroy},
+        {.name = "scheduler next",
+         .arguments = {"CRON"},
+         .summary = "Print the coming times of a cron expression.",
+         .details = "It needs no config. Its JSON is an array of times in UTC.",
+         .flags = {{"timezone", "ZONE", "An IANA name. The default is UTC."},
+                   {"from", "TIME", "Start after this time. The default is now."},
+                   {"count", "N", fmt::format("How many. The default is {}.", times_listed)}},
+         .example = "scheduler next '0 9 * * mon-fri' --timezone Europe/Berlin",
+         .run = next},
+    };
+}
+
+}  // namespace weir::runner

@@ -1,0 +1,50 @@
+#include "http/call.hpp"
+
+#include <fmt/core.h>
+
+#include <weir/limits.hpp>
+#include <weir/text.hpp>
+
+#include "cli/invocation.hpp"
+
+namespace weir::http {
+
+std::vector<std::string> Call::all(std::string_view name) const {
+    std::vector<std::string> values;
+    for (auto [at, end] = request.query.equal_range(name); at != end; ++at) {
+        values.push_back(at->second);
+    }
+    return values;
+}
+
+std::optional<std::string> Call::text(std::string_view name) const {
+    const std::vector<std::string> values = all(name);
+    if (values.size() > 1) {
+        runner::refuse(fmt::format("{} is given more than once", name), "Give it once.");
+    }
+    return values.empty() ? std::nullopt : std::optional(values.front());
+}
+
+std::optional<std::int64_t> Call::integer(std::string_view name, std::int64_t min) const {
+    const auto given = text(name);
+    return given ? std::optional(runner::to_integer(name, *given, min)) : std::nullopt;
+}
+
+bool Call::flag(std::string_view name) const {
+    const std::string given = text(name).value_or("false");
+    if (given != "true" && given != "false") {
+        runner::refuse(fmt::format("{} is {}", name, quote(given)), "Give true or false.");
+    }
+    return given == "true";
+}
+
+std::size_t Call::limit() const {
+    const auto rows = static_cast<std::size_t>(integer("limit", 1).value_or(20));
+    if (rows > limits::http_rows_max) {
+        runner::refuse(fmt::format("limit is over {}", limits::http_rows_max),
+                       "Ask for a page at a time.");
+    }
+    return rows;
+}
+
+}  // namespace weir::http

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <weir/client.hpp>
+
+#include "http/access.hpp"
+
+namespace weir::http {
+
+// A request that has matched a route of the API, and is allowed.
+struct Call {
+    const Context& context;
+    const Client& client;
+    const Request& request;
+    const std::string& body;
+    Access access;
+    std::vector<std::string> names;  // what stood for the route's placeholders, in order
+
+    [[nodiscard]] Stream stream() const { return client.stream(names.at(0)); }
+    [[nodiscard]] Group group() const { return stream().group(names.at(1)); }
+    [[nodiscard]] Scheduler scheduler() const { return client.scheduler(names.at(0)); }
+
+    // Query parameters. A value of the wrong form throws codes::invalid_argument.
+    [[nodiscard]] std::vector<std::string> all(std::string_view name) const;
+    [[nodiscard]] std::optional<std::string> text(std::string_view name) const;
+    [[nodiscard]] std::optional<std::int64_t> integer(std::string_view name,
+                                                      std::int64_t min) const;
+    [[nodiscard]] bool flag(std::string_view name) const;
+
+    // The parameter `limit`: how many rows to give.
+    [[nodiscard]] std::size_t limit() const;
+};
+
+struct Route {
+    std::string method{};  // a GET needs the right to read, and a POST to write
+    std::string path{};    // below /api/v1, with placeholders in capitals
+    std::vector<std::string> parameters{};
+    std::string summary{};
+    Value (*answer)(const Call&) = nullptr;
+};
+
+[[nodiscard]] const std::vector<Route>& routes();
+
+// The answer of POST /streams/STREAM/messages, and the parameters that it takes.
+[[nodiscard]] Value produce(const Call& call);
+[[nodiscard]] std::vector<std::string> produce_parameters();
+
+}  // namespace weir::http

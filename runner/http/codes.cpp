@@ -1,0 +1,75 @@
+#include "http/codes.hpp"
+
+namespace weir::codes {
+
+const Code& http_listening = declare_code({
+    .id = "SQL0310",
+    .level = Level::info,
+    .message = "serving HTTP",
+    .fields = {"url", "access"},
+    .meaning = "The runner serves the dashboard, the API and metrics. `access` is `token`, or "
+               "`read-only` where none is set.",
+    .fix = "Nothing.",
+});
+
+const Code& http_cannot_listen = declare_code({
+    .id = "SQL0311",
+    .message = "could not listen for HTTP",
+    .fields = {"error"},
+    .meaning = "The address in [http] is taken, is not one of this machine's, or needs privileges.",
+    .fix = "Change `listen` in [http]. Runners on one machine each need a port of their own.",
+});
+
+const Code& http_not_allowed = declare_code({
+    .id = "SQL0312",
+    .level = Level::warn,
+    .message = "an HTTP request was not allowed",
+    .fields = {"error"},
+    .meaning = "A request had a wrong token or none, tried to write without the right to, or "
+               "named a foreign Host or Origin to a server that has no token.",
+    .fix = "Send `Authorization: Bearer TOKEN`. Writes need the `token` in [http]; `read_token` "
+           "only reads.",
+});
+
+const Code& http_no_such_route = declare_code({
+    .id = "SQL0313",
+    .level = Level::warn,
+    .message = "no such HTTP route",
+    .fields = {"error"},
+    .meaning = "The server has no such path, or the path doesn't take the request's method.",
+    .fix = "GET /api/v1 lists the routes.",
+});
+
+const Code& http_unreadable = declare_code({
+    .id = "SQL0314",
+    .level = Level::warn,
+    .message = "an HTTP request could not be read",
+    .fields = {"error"},
+    .meaning = "A request was malformed, too large, compressed, or too slow to arrive. Nothing of "
+               "it was stored.",
+    .fix = "Send plain JSON within `max_body_bytes` and `request_timeout`, or raise those in "
+           "[http].",
+});
+
+const Code& http_overloaded = declare_code({
+    .id = "SQL0315",
+    .level = Level::warn,
+    .recovery = Recovery::transient,
+    .message = "the HTTP server is at its limit",
+    .fields = {"error"},
+    .meaning = "A request was turned away, because too many connections were open or too many "
+               "reads were waiting for the database.",
+    .fix = "Try again. If it lasts, use fewer connections, or spread them over more runners.",
+});
+
+const Code& http_repair = declare_code({
+    .id = "SQL0316",
+    .level = Level::info,
+    .message = "a change was made over HTTP",
+    .fields = {"path"},
+    .meaning = "A holder of the token retried, discarded, paused, resumed, ran or suspended "
+               "something, through the API or the dashboard.",
+    .fix = "Nothing, if it was meant.",
+});
+
+}  // namespace weir::codes

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <weir/codes.hpp>
+
+namespace weir::codes {
+
+extern const Code& http_listening;
+extern const Code& http_cannot_listen;
+extern const Code& http_not_allowed;
+extern const Code& http_no_such_route;
+extern const Code& http_unreadable;
+extern const Code& http_overloaded;
+extern const Code& http_repair;
+
+}  // namespace weir::codes

@@ -1,0 +1,292 @@
+// The one file that knows cpp-httplib.
+#include "http/listener.hpp"
+
+#include <fmt/core.h>
+#include <httplib.h>
+
+#include <weir/limits.hpp>
+
+#include "config/address.hpp"
+#include "http/codes.hpp"
+#include "http/connection.hpp"
+
+namespace weir::http {
+namespace {
+
+// One connection, as the library reads and writes it.
+class Wire final : public httplib::Stream {
+  public:
+    Wire(int socket, Duration timeout, std::stop_token stop)
+        : connection(socket, timeout, std::move(stop)) {}
+
+    [[nodiscard]] bool is_readable() const override { return true; }
+    [[nodiscard]] bool is_writable() const override { return true; }
+    ssize_t read(char* out, size_t size) override { return connection.read(out, size); }
+    ssize_t write(const char* bytes, size_t size) override { return connection.write(bytes, size); }
+    void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+    void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+    [[nodiscard]] socket_t socket() const override { return connection.socket(); }
+
+    Connection connection;
+    bool reusable = false;  // the last request was read to its end
+};
+
+// The library hands its handlers no connection, but each has a thread of its own.
+thread_local Wire* current_wire = nullptr;
+
+// Runs the library's task for a new connection in place. That only starts a thread.
+class InPlace final : public httplib::TaskQueue {
+    void enqueue(std::function<void()> task) override { task(); }
+    void shutdown() override {}
+};
+
+Refusal unreadable(int status, std::string problem) {
+    return {status, Error(codes::http_unreadable, std::move(problem))};
+}
+
+bool has_body(const httplib::Request& request) {
+    const std::string length = request.get_header_value("Content-Length");
+    return request.has_header("Transfer-Encoding") || (!length.empty() && length != "0");
+}
+
+// The library's own reading keeps only the end of a value that holds an =.
+void read_query(const std::string& target, Request& request) {
+    for (std::size_t at = target.find('?'); at != std::string::npos;) {
+        const std::size_t end = target.find('&', at + 1);
+        const std::string pair = target.substr(at + 1, end - at - 1);
+        const std::string name = pair.substr(0, pair.find('='));
+        if (!pair.empty()) {
+            const std::string value = pair.substr(std::min(name.size() + 1, pair.size()));
+            request.query.emplace(httplib::detail::decode_url(name, true),
+                                  httplib::detail::decode_url(value, true));
+        }
+        at = end;
+    }
+}
+
+Request translate(const httplib::Request& from) {
+    Request request{.method = from.method == "HEAD" ? "GET" : from.method, .path = from.path};
+    read_query(from.target, request);
+    for (const auto& [name, value] : from.headers) {
+        std::string lower(name.size(), ' ');
+        std::ranges::transform(name, lower.begin(),
+                               [](unsigned char c) { return std::tolower(c); });
+        request.headers.emplace(std::move(lower), value);
+    }
+    return request;
+}
+
+void translate(Reply reply, httplib::Response& to) {
+    to.status = reply.status;
+    to.body = std::move(reply.body);
+    to.set_header("Content-Type", reply.content_type);
+    for (const auto& [name, value] : reply.headers) {
+        to.set_header(name, value);
+    }
+}
+
+}  // namespace
+
+class Listener::Server final : public httplib::Server {
+  public:
+    Server(const HttpConfig& config, weir::Logger logger, Answer answer)
+        : config_(config), log_(std::move(logger)), answer_(std::move(answer)) {
+        route();
+        bind();
+        acceptor_ = std::thread([this] { listen_after_bind(); });
+    }
+
+    ~Server() override {
+        stopping_.request_stop();
+        // Unlike stop(), this also works before the accepting thread has begun.
+        if (const socket_t socket = svr_sock_.exchange(INVALID_SOCKET); socket != INVALID_SOCKET) {
+            ::shutdown(socket, SHUT_RDWR);
+            acceptor_.join();
+            ::close(socket);
+        } else {
+            acceptor_.join();
+        }
+    }
+
+    std::string url;
+
+  private:
+    struct Worker {
+        std::atomic<bool> done = false;
+        std::jthread thread;
+    };
+
+    void bind() {
+        // The library's default is SO_REUSEPORT, with which two runners would share one port.
+        set_socket_options([](socket_t socket) {
+            const int on = 1;
+            setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+        });
+        set_tcp_nodelay(true);
+        config::Address address = config::parse_address(config_.listen).value();
+        errno = 0;
+        const int asked = address.port.value();
+        const int port = asked == 0 ? bind_to_any_port(address.host)
+                                    : (bind_to_port(address.host, asked) ? asked : -1);
+        if (port < 0) {
+            const std::string cause =
+                errno != 0 ? std::generic_category().message(errno) : "the host is not known";
+            throw Error(codes::http_cannot_listen,
+                        fmt::format("can't listen on {}: {}", config_.listen, cause));
+        }
+        ::listen(svr_sock_, SOMAXCONN);  // the library's own backlog is 5
+        address.port = port;
+        url = "http://" + address.text();
+    }
+
+    void route() {
+        new_task_queue = [] { return new InPlace; };
+        set_default_headers({{"Cache-Control", "no-store"},
+                             {"X-Content-Type-Options", "nosniff"},
+                             {"Referrer-Policy", "no-referrer"}});
+        // Only a handler registered with Post is given the means to read a body.
+        set_pre_routing_handler([this](const httplib::Request& in, httplib::Response& out) {
+            if (in.method == "POST") {
+                return HandlerResponse::Unhandled;
+            }
+            respond(in, out, nullptr);
+            return HandlerResponse::Handled;
+        });
+        Post(".*", [this](const httplib::Request& in, httplib::Response& out,
+                          const httplib::ContentReader& reader) { respond(in, out, &reader); });
+        set_error_handler(Handler([this](const httplib::Request& /*in*/, httplib::Response& out) {
+            if (out.body.empty()) {
+                translate(guarded([&]() -> Reply { throw read_failure(431, out.status); }), out);
+            }
+        }));
+        set_post_routing_handler([](const httplib::Request& /*in*/, httplib::Response& out) {
+            out.headers.erase("Keep-Alive");
+            out.headers.erase("Accept-Ranges");
+            if (!current_wire->reusable && !out.has_header("Connection")) {
+                out.set_header("Connection", "close");
+            }
+        });
+    }
+
+    // Runs on the accepting thread, which alone touches `workers_`.
+    bool process_and_close_socket(socket_t socket) override {
+        workers_.remove_if([](const Worker& worker) { return worker.done.load(); });
+        auto wire = std::make_shared<Wire>(socket, config_.request_timeout, stopping_.get_token());
+        try {
+            if (workers_.size() >= limits::http_connections_max) {
+                throw Error(codes::http_overloaded, "too many connections are open");
+            }
+            Worker& worker = workers_.emplace_back();
+            worker.thread = std::jthread([this, wire, &worker]() mutable {
+                converse(*wire);
+                wire.reset();
+                worker.done = true;
+            });
+        } catch (...) {
+            workers_.remove_if([](const Worker& worker) { return !worker.thread.joinable(); });
+            log_.failure(current_error());
+            wire->write_format(
+                "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\n"
+                "Connection: close\r\nContent-Length: %d\r\n\r\n",
+                0);
+        }
+        return true;
+    }
+
+    void converse(Wire& wire) {
+        current_wire = &wire;
+        const auto prepare = [&](httplib::Request& request) {
+            // Leaves room for the framing of chunks. The body itself is counted as it is read.
+            wire.connection.allow(2 * config_.max_body_bytes + limits::http_head_bytes_max);
+            // Neither is worth its cost in time: the library compresses at Brotli's slowest.
+            request.ranges.clear();
+            request.headers.erase("Accept-Encoding");
+        };
+        try {
+            for (bool closed = false; !closed && wire.connection.await_request();) {
+                wire.reusable = false;
+                if (!process_request(wire, false, closed, prepare) || !wire.reusable) {
+                    wire.connection.linger();
+                    return;
+                }
+            }
+        } catch (...) {
+            log_.failure(current_error());
+        }
+    }
+
+    void respond(const httplib::Request& in, httplib::Response& out,
+                 const httplib::ContentReader* reader) {
+        current_wire->reusable = !has_body(in);
+        Request request = translate(in);
+        request.read_body = [&] {
+            return reader != nullptr && has_body(in) ? read_body(in, *reader) : "";
+        };
+        translate(guarded([&] { return answer_({.stop = stopping_.get_token()}, request); }), out);
+    }
+
+    std::string read_body(const httplib::Request& in, const httplib::ContentReader& reader) const {
+        if (in.has_header("Content-Encoding") || in.is_multipart_form_data()) {
+            throw unreadable(415, "the body must be plain JSON, not compressed or multipart");
+        }
+        const auto most = static_cast<std::size_t>(config_.max_body_bytes);
+        bool fits = in.get_header_value<std::uint64_t>("Content-Length") <= most;
+        std::string body;
+        const bool whole = fits && reader([&](const char* bytes, std::size_t size) {
+                               body.append(bytes, size);
+                               return fits = body.size() <= most;
+                           });
+        if (!fits) {
+            throw unreadable(413, fmt::format("the body is over the limit of {} bytes", most));
+        }
+        if (!whole) {
+            throw read_failure(413, 400);
+        }
+        current_wire->reusable = true;
+        return body;
+    }
+
+    [[nodiscard]] Refusal read_failure(int if_too_large, int otherwise) const {
+        switch (current_wire->connection.fault()) {
+            case Connection::Fault::too_slow:
+                return unreadable(408, fmt::format("the request took over {} to arrive",
+                                                   format_duration(config_.request_timeout)));
+            case Connection::Fault::too_large:
+                return unreadable(if_too_large, "the request is too large");
+            default:
+                return unreadable(otherwise, "the request is not valid HTTP");
+        }
+    }
+
+    // The caller's own mistakes are in its reply. Only what an operator should know is logged.
+    template <typename Make>
+    Reply guarded(const Make& make) const {
+        try {
+            return make();
+        } catch (...) {
+            Reply reply = failure_reply();
+            const Error error = current_error();
+            if (error.is(codes::http_not_allowed) || error.is(codes::http_unreadable) ||
+                (reply.status >= 500 && !error.is(codes::cancelled))) {
+                log_.failure(error);
+            }
+            return reply;
+        }
+    }
+
+    const HttpConfig config_;
+    const weir::Logger log_;
+    const Answer answer_;
+    std::stop_source stopping_;
+    std::thread acceptor_;
+    std::list<Worker> workers_;  // last, so that they end before what they use
+};
+
+Listener::Listener(const HttpConfig& config, const Logger& logger, Answer answer)
+    : server_(std::make_unique<Server>(config, logger, std::move(answer))) {}
+
+Listener::~Listener() = default;
+
+const std::string& Listener::url() const { return server_->url; }
+
+}  // namespace weir::http

@@ -1,0 +1,95 @@
+// POST /api/v1/streams/STREAM/messages.
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include "cli/command_line.hpp"
+#include "http/call.hpp"
+#include "input/message_reader.hpp"
+#include "views.hpp"
+
+namespace weir::http {
+namespace {
+
+constexpr std::array text_fields{"key",        "routing_key", "idempotency_key", "delay",
+                                 "deliver_at", "timeout",     "concurrency"};
+constexpr std::array integer_fields{"rank", "schema_version", "max_retries"};
+
+class Body final : public runner::ByteSource {
+  public:
+    explicit Body(std::string_view bytes) : rest_(bytes) {}
+
+    std::optional<std::string_view> read(Instant /*deadline*/) override {
+        return std::exchange(rest_, {});
+    }
+    [[nodiscard]] std::string name() const override { return "the body"; }
+
+  private:
+    std::string_view rest_;
+};
+
+// The query's fields, as the members of an envelope.
+Object fields_of(const Call& call) {
+    Object fields{{"compact", call.flag("compact")}};
+    for (const char* name : text_fields) {
+        if (const auto text = call.text(name)) {
+            fields.push_back({name, *text});
+        }
+    }
+    for (const char* name : integer_fields) {
+        if (const auto number = call.integer(name, std::numeric_limits<std::int64_t>::min())) {
+            fields.push_back({name, *number});
+        }
+    }
+    if (const auto key = call.request.header("idempotency-key");
+        key && !call.text("idempotency_key")) {
+        fields.push_back({"idempotency_key", *key});
+    }
+    fields.push_back({"headers", runner::to_headers(call.all("header"))});
+    return fields;
+}
+
+Value produce_many(const Call& call, const Object& fields) {
+    if (!member(fields, "idempotency_key").is_null()) {
+        runner::refuse("one idempotency key would make all but the first message a duplicate",
+                       "Use envelope=true, with an idempotency_key in each value.");
+    }
+    Body body(call.body);
+    runner::MessageReader reader(body, {.arrays = runner::Arrays::whole,
+                                        .envelopes = call.flag("envelope"),
+                                        .fields = fields,
+                                        .payload_bytes_max = limits::payload_bytes_max});
+    // One over the limit is enough for produce to refuse the batch.
+    std::vector<Message> messages;
+    for (Message message; !reader.ended() && messages.size() <= limits::batch_messages_max;) {
+        if (reader.next(message)) {
+            messages.push_back(message);
+        }
+    }
+    return runner::views(call.stream().produce(call.context, messages));
+}
+
+}  // namespace
+
+Value produce(const Call& call) {
+    const Object fields = fields_of(call);
+    if (call.flag("many")) {
+        return produce_many(call, fields);
+    }
+    if (!call.flag("envelope")) {
+        return runner::view(call.stream().produce(call.context, call.body, to_fields(fields)));
+    }
+    check_message(call.body, {}, limits::payload_bytes_max);
+    const Message message = runner::open_envelope(call.body, fields);
+    return runner::view(call.stream().produce(call.context, message.payload, message.fields));
+}
+
+std::vector<std::string> produce_parameters() {
+    std::vector<std::string> names{"many", "envelope", "compact", "header"};
+    names.insert(names.end(), text_fields.begin(), text_fields.end());
+    names.insert(names.end(), integer_fields.begin(), integer_fields.end());
+    return names;
+}
+
+}  // namespace weir::http

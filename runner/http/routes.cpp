@@ -1,0 +1,189 @@
+// The JSON API. Each route is a call of the client, shown as the command line shows it.
+#include <fmt/core.h>
+
+#include <weir/overview.hpp>
+#include <weir/text.hpp>
+
+#include "cli/invocation.hpp"
+#include "http/call.hpp"
+#include "views.hpp"
+
+namespace weir::http {
+namespace {
+
+using runner::view;
+using runner::views;
+
+Value list_routes(const Call& /*call*/) {
+    Array list;
+    for (const Route& route : routes()) {
+        list.emplace_back(
+            Object{{"method", route.method},
+                   {"path", "/api/v1" + route.path},
+                   {"parameters", Array(route.parameters.begin(), route.parameters.end())},
+                   {"summary", route.summary}});
+    }
+    return list;
+}
+
+Value status(const Call& call) {
+    Object status = view(read_overview(call.context, call.client));
+    status.push_back({"version", version()});
+    status.push_back({"can_write", call.access == Access::write});
+    return status;
+}
+
+Value list_codes(const Call& /*call*/) {
+    Array list;
+    for (const Code* code : declared_codes()) {
+        list.emplace_back(view(*code));
+    }
+    return list;
+}
+
+Value get_stream(const Call& call) {
+    return view(call.stream().get(call.context), call.stream().extent(call.context));
+}
+
+Value list_messages(const Call& call) {
+    return views(
+        call.stream().messages(call.context, {.after = call.integer("after", 0).value_or(0),
+                                              .before = call.integer("before", 1),
+                                              .limit = call.limit(),
+                                              .newest_first = call.flag("newest_first")}));
+}
+
+Value get_message(const Call& call) {
+    return view(call.stream().message(call.context, runner::to_integer("ID", call.names.at(1), 1)));
+}
+
+ExceptionSelector selector_of(const Call& call) {
+    ExceptionSelector selector{.key = call.text("key"), .error = call.text("error")};
+    const std::string state = call.text("state").value_or("dead");
+    selector.state = from_string<ExceptionState>(state);
+    if (!selector.state && state != "any") {
+        runner::refuse(fmt::format("state is {}", quote(state)),
+                       "Give ready, inflight, deferred, dead or any.");
+    }
+    for (const std::string& id : call.all("id")) {
+        selector.ids.push_back(runner::to_integer("id", id, 1));
+    }
+    if (const auto since = call.text("since"); since && !(selector.since = parse_time(*since))) {
+        runner::refuse(fmt::format("since is {}", quote(*since)),
+                       "Give an RFC 3339 time, such as 2026-03-01T09:00:00Z.");
+    }
+    return selector;
+}
+
+// A change to every row has to be asked for.
+ExceptionSelector explicit_selector_of(const Call& call) {
+    ExceptionSelector selector = selector_of(call);
+    const bool narrowed = !selector.ids.empty() || selector.key || selector.since ||
+                          !selector.error.value_or("").empty();
+    if (!narrowed && !call.flag("all")) {
+        runner::refuse("no messages are chosen", "Give id, key, error or since, or all=true.");
+    }
+    return selector;
+}
+
+DryRun dry_run_of(const Call& call) { return call.flag("dry_run") ? DryRun::yes : DryRun::no; }
+
+Value list_exceptions(const Call& call) {
+    return views(call.group().exceptions(call.context, selector_of(call), call.limit(),
+                                         call.integer("after", 0).value_or(0)));
+}
+
+Value retry(const Call& call) {
+    return view(call.group().retry(call.context, explicit_selector_of(call), dry_run_of(call)));
+}
+
+Value discard(const Call& call) {
+    return Object{{"discarded", call.group().discard(call.context, explicit_selector_of(call),
+                                                     dry_run_of(call))}};
+}
+
+Value get_group(const Call& call) { return view(call.group().get(call.context)); }
+
+template <void (Group::*change)(const Context&) const>
+Value change_group(const Call& call) {
+    (call.group().*change)(call.context);
+    return get_group(call);
+}
+
+Value get_schedule(const Call& call) { return view(call.scheduler().get(call.context)); }
+
+template <void (Scheduler::*change)(const Context&) const>
+Value change_schedule(const Call& call) {
+    (call.scheduler().*change)(call.context);
+    return get_schedule(call);
+}
+
+Value schedule_status(const Call& call) { return views(call.scheduler().status(call.context)); }
+
+Value schedule_messages(const Call& call) {
+    return views(call.scheduler().messages(call.context, static_cast<std::int64_t>(call.limit())));
+}
+
+Value run_schedule(const Call& call) {
+    return Object{{"message_id", call.scheduler().run(call.context)}};
+}
+
+template <auto read>
+Value list(const Call& call) {
+    return views((call.client.*read)(call.context));
+}
+
+Value list_alerts(const Call& call) { return views(firing_alerts(call.context, call.client)); }
+
+}  // namespace
+
+const std::vector<Route>& routes() {
+    static const std::string group = "/streams/STREAM/groups/GROUP";
+    static const std::vector<std::string> choosing{"state", "id",  "key",    "error",
+                                                   "since", "all", "dry_run"};
+    static const std::vector<Route> all{
+        {"GET", "", {}, "These routes", list_routes},
+        {"GET", "/status", {"preview"}, "Everything that `runner status` shows", status},
+        {"GET", "/streams", {}, "The streams", list<&Client::streams>},
+        {"GET", "/streams/STREAM", {}, "One stream", get_stream},
+        {"GET",
+         "/streams/STREAM/messages",
+         {"after", "before", "limit", "newest_first", "preview"},
+         "Its messages",
+         list_messages},
+        {"POST", "/streams/STREAM/messages", produce_parameters(), "Produce", produce},
+        {"GET",
+         "/streams/STREAM/messages/ID",
+         {"preview"},
+         "A message, and each group's attempts on it",
+         get_message},
+        {"GET", "/groups", {}, "The groups of all streams", list<&Client::groups>},
+        {"GET", group, {}, "One group", get_group},
+        {"POST", group + "/pause", {}, "Pause it", change_group<&Group::pause>},
+        {"POST", group + "/resume", {}, "Resume it", change_group<&Group::resume>},
+        {"GET",
+         group + "/exceptions",
+         {"state", "id", "key", "error", "since", "after", "limit", "preview"},
+         "Its dead letters, or its exceptions in another state",
+         list_exceptions},
+        {"POST", group + "/exceptions/retry", choosing, "Run the chosen ones again", retry},
+        {"POST", group + "/exceptions/discard", choosing, "Give up on the chosen ones", discard},
+        {"GET", "/schedules", {"preview"}, "The schedules", list<&Client::schedules>},
+        {"GET", "/schedules/NAME", {"preview"}, "One schedule", get_schedule},
+        {"GET", "/schedules/NAME/status", {}, "Its outcomes, counted by group", schedule_status},
+        {"GET", "/schedules/NAME/messages", {"limit"}, "Its newest outcomes", schedule_messages},
+        {"POST", "/schedules/NAME/run", {}, "Produce its message now", run_schedule},
+        {"POST", "/schedules/NAME/suspend", {}, "Suspend it", change_schedule<&Scheduler::suspend>},
+        {"POST",
+         "/schedules/NAME/unsuspend",
+         {},
+         "Let it fire again",
+         change_schedule<&Scheduler::unsuspend>},
+        {"GET", "/runners", {}, "The live runners", list<&Client::runners>},
+        {"GET", "/alerts", {}, "The alerts that are firing", list_alerts},
+        {"GET", "/codes", {}, "What each log code means", list_codes},
+    };
+    return all;
+}
+
+}  // namespace weir::http

@@ -1,0 +1,97 @@
+#include "http/service.hpp"
+
+#include <weir/metrics.hpp>
+
+#include "http/codes.hpp"
+#include "http/dashboard.hpp"
+
+namespace weir::http {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration probe_timeout = 2s;
+constexpr Duration probe_lifetime = 250ms;
+constexpr Duration scrape_timeout = 5s;  // half of Prometheus's default
+
+// A browser can't add a token to a page load. So the refusal's body is the page, which holds no
+// data: it asks for the token, and sends it with its own requests.
+Reply dashboard(Access access) {
+    Reply page = dashboard_page();
+    if (access == Access::none) {
+        page.status = 401;
+        page.headers.emplace_back("WWW-Authenticate", bearer_challenge);
+    }
+    return page;
+}
+
+}  // namespace
+
+Service::Service(const HttpConfig& config, const Runtime& runtime, const Logger& logger)
+    : config_(config),
+      runtime_(runtime),
+      logger_(logger.new_instance()),
+      api_(config, runtime.client(), logger_, turnstile_),
+      listener_(config, logger_, std::bind_front(&Service::answer, this)) {
+    logger_.event(codes::http_listening,
+                  {listener_.url(), config.has_token() ? "token" : "read-only"});
+}
+
+Reply Service::answer(const Context& context, const Request& request) {
+    const Access access = access_of(request, config_);
+    const std::string& path = request.path;
+    const bool get = request.method == "GET";
+    if (get && path == "/healthz") {
+        return json_reply(Object{{"status", "ok"}});
+    }
+    if (get && path == "/readyz") {
+        return readiness(context);
+    }
+    if (get && path == "/") {
+        return dashboard(access);
+    }
+    require(Access::read, access, config_);
+    if (get && path == "/metrics") {
+        return metrics(context);
+    }
+    if (path.starts_with(api_prefix)) {
+        return api_.answer(context, request, access);
+    }
+    const bool known = path == "/" || path == "/metrics" || path == "/healthz" || path == "/readyz";
+    return no_route(request, known ? "GET" : "");
+}
+
+Reply Service::readiness(const Context& context) {
+    const std::scoped_lock lock(probe_mutex_);
+    if (steady_now() - probed_at_ > probe_lifetime) {
+        try {
+            const bool has_tables =
+                runtime_.client().tables_version(context.within(probe_timeout)).has_value();
+            probe_failure_ = has_tables ? nullptr : &codes::tables_missing;
+        } catch (const Error& error) {
+            probe_failure_ = &error.code();
+        }
+        probed_at_ = steady_now();
+    }
+    // Only the code: the error's own text may name hosts and users, and this needs no token.
+    return probe_failure_ == nullptr
+               ? json_reply(Object{{"status", "ready"}})
+               : json_reply(Object{{"status", "unready"}, {"code", probe_failure_->id}}, 503);
+}
+
+Reply Service::metrics(const Context& context) {
+    std::optional<Overview> overview;
+    try {
+        const Context bounded = context.within(scrape_timeout);
+        turnstile_.pass(bounded, [&] { overview = read_overview(bounded, runtime_.client()); });
+    } catch (const Error& error) {
+        logger_.failure(error);  // the scrape still succeeds, and says that the database is down
+    }
+    return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
+            .body = format_metrics({.overview = overview ? &*overview : nullptr,
+                                    .consumers = runtime_.consumer_stats(),
+                                    .log_counts = logger_.counts(),
+                                    .leads = runtime_.leads()})};
+}
+
+}  // namespace weir::http
