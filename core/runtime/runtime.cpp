@@ -4,6 +4,7 @@
 #include "base/retry.hpp"
 #include "client/session.hpp"
 #include "lease/presence.hpp"
+#include "runtime/configured_schedules.hpp"
 #include "runtime/consumers.hpp"
 #include "scheduler/firing.hpp"
 #include "upkeep/chore.hpp"
@@ -94,7 +95,8 @@ class Runtime::State {
         : client(config.database, logger),
           mode_(mode),
           config_(config),
-          wanted_(load_consumers(config)) {
+          wanted_(load_consumers(config)),
+          schedules_(config.schedules) {
         client.apply({}, config);
     }
 
@@ -119,6 +121,7 @@ class Runtime::State {
         const std::scoped_lock lock(change_mutex_);
         std::vector<LoadedConsumer> wanted = load_consumers(config);
         client.apply(context, config);
+        schedules_.become(context, client, config.schedules, logger);
         if (services_) {
             services_->consume(context, wanted);
         }
@@ -177,6 +180,7 @@ class Runtime::State {
 
     std::mutex change_mutex_;  // one start, reload or stop at a time
     std::vector<LoadedConsumer> wanted_;
+    ConfiguredSchedules schedules_;
 
     mutable std::mutex services_mutex_;
     Services* services_ = nullptr;  // changed under both locks
