@@ -1,0 +1,14 @@
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+find_package(OpenSSL REQUIRED)
+
+weir_add_suite(plugins)
+target_link_libraries(plugins_tests PRIVATE PkgConfig::httplib OpenSSL::SSL ${CMAKE_DL_LIBS})
+weir_depend_on_folder(plugins_tests "${PROJECT_SOURCE_DIR}")
+add_dependencies(plugins_tests test_handlers)
+
+# So that a plugin could reach this program's function of that name, if it were built wrongly.
+target_link_options(plugins_tests PRIVATE LINKER:--export-dynamic-symbol=whose_function)
+
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
+                OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
+set_source_files_properties(loading_test.cpp PROPERTIES COMPILE_DEFINITIONS ASAN_LIBRARY="${asan}")

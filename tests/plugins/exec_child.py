@@ -1,0 +1,44 @@
+"""A program for `exec` that behaves, or misbehaves, as each message's key says."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from typing import Any
+
+
+def send(**line: Any) -> None:
+    print(json.dumps(line), flush=True)
+
+
+def handle(line: str) -> None:
+    message = json.loads(line)
+    order = message["key"]
+    send(type="log", message=f"pid {os.getpid()}")
+    if order == "echo":
+        seen = {"line": line, "folder": os.getcwd(), "added": os.environ["ADDED"], "args": sys.argv[1:]}
+        send(type="emit", stream="out", payload=seen)
+    elif order == "say":
+        print(message["payload"], flush=True)
+        return
+    elif order == "exit":
+        sys.exit(3)
+    elif order == "kill":
+        os.kill(os.getpid(), signal.SIGKILL)
+    elif order == "hang":
+        with subprocess.Popen(["sleep", "600"]) as helper:
+            send(type="log", message=f"pid {helper.pid}")
+    elif order == "beat":
+        end = time.monotonic() + 1.5 * message["timeout_ms"] / 1000
+        while time.monotonic() < end:
+            send(type="heartbeat")
+            time.sleep(0.01)
+    send(outcome="ok", message_id=message["message_id"])
+    if order == "last":
+        sys.exit(0)
+
+
+for text in sys.stdin.buffer:
+    handle(text.decode())

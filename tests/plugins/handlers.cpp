@@ -1,0 +1,45 @@
+#include "plugins/handlers.hpp"
+
+#include <fmt/core.h>
+
+namespace weir::test {
+
+std::string test_handler(const std::string& name) {
+    return build_path("tests/handlers/" + name + ".so");
+}
+
+std::string consumer_toml(const std::string& group, const std::string& handler,
+                          const std::string& more) {
+    return fmt::format("[[consumer]]\nstream = 'jobs'\ngroup = '{}'\nhandler = '{}'\n{}\n", group,
+                       handler, more);
+}
+
+std::vector<LogLine> lines_saying(const std::string& log, const std::string& message) {
+    std::vector<LogLine> lines = parse_log(log);
+    std::erase_if(lines, [&](const LogLine& line) { return line["msg"] != message; });
+    return lines;
+}
+
+std::vector<std::string> numbers(int count) {
+    std::vector<std::string> payloads;
+    for (int n = 1; n <= count; ++n) {
+        payloads.push_back(std::to_string(n));
+    }
+    return payloads;
+}
+
+bool has_ended(std::int64_t pid) {
+    const std::string status = read_file(fmt::format("/proc/{}/stat", pid));
+    return status.empty() || status.find(") Z ") != std::string::npos;
+}
+
+Tried::Tried(const std::string& handler, const Object& settings)
+    : trial_(host::describe_handler(handler, {}), settings,
+             Logger({.suppress_window = {}},
+                    [this](std::string_view line) { log.append(line).push_back('\n'); })) {}
+
+host::TrialResult Tried::run(const Message& message, Duration timeout) {
+    return trial_.run(message, ++last_id_, 1, timeout);
+}
+
+}  // namespace weir::test

@@ -1,0 +1,173 @@
+// The host's services, through the runner, under both isolations.
+#include <algorithm>
+#include <set>
+
+#include "plugins/handlers.hpp"
+
+namespace weir::test {
+namespace {
+
+using Catch::Contains;
+
+std::string services_toml(const std::string& more) {
+    return stream_toml("jobs") + stream_toml("out") + probe_toml("out", "watcher") +
+           consumer_toml("g", test_handler("services"), more);
+}
+
+void ask_for(const Deployment& weir, const std::string& service, Arguments more = {}) {
+    more.insert(more.begin(), {"produce", "jobs", R"({"n": 1.50})", "--routing-key", service});
+    weir.ok(more);
+}
+
+// The fields of the one line with this msg, in the order asked for.
+std::string said(const std::string& log, const std::string& message, const Arguments& names) {
+    const auto lines = lines_saying(log, message);
+    REQUIRE(lines.size() == 1);
+    std::string values;
+    for (const std::string& name : names) {
+        values += (values.empty() ? "" : " ") + lines[0][name];
+    }
+    return values;
+}
+
+TEST_CASE("a handler uses every service") {
+    ON_BOTH_BACKENDS(database);
+    UNDER_BOTH_ISOLATIONS(isolation);
+    const Deployment weir(database, services_toml(isolation + "settings = { count = 7 }\n"
+                                                              "timeout_grace = '30s'\n"
+                                                              "message = { base_delay = '1ms' }"));
+    weir.ok({"apply"});
+    for (const char* service : {"settings", "log", "log", "lease", "scheduler", "emit"}) {
+        ask_for(weir, service);
+    }
+    ask_for(weir, "misdirect", {"--max-retries", "0"});
+    ask_for(weir, "stop", {"--timeout", "50ms"});
+    ask_for(weir, "heartbeat", {"--timeout", "1s", "--max-retries", "0"});
+    const std::string log = weir.ok({"--drain"}).err;
+    INFO(log);
+
+    CHECK(said(log, "settings", {"count", "ratio", "loud", "mode", "port", "needs", "marker"}) ==
+          "7 0.5 true a 2 false " + weir.folder().file("marker"));
+    CHECK(said(log, "settings", {"uuid"}) == to_text(weir.json({"stream", "get", "jobs"})["uuid"]));
+
+    // Logged twice, and suppressed once.
+    CHECK(said(log, "the test handler has a warning",
+               {"level", "code", "message_id", "took", "stream", "group"}) ==
+          "WARN TEST0001 2 1.5s jobs g");
+    CHECK(parse_log(log, "SQL0263").at(0)["logged_code"] == "TEST0999");
+    CHECK_THAT(weir.ok({"explain", "test0001"}).out, Contains("Nothing at all."));
+
+    CHECK(said(log, "lease", {"same", "renewed", "after_release", "rose"}) ==
+          "true true false true");
+    CHECK(said(log, "scheduler", {"timezone", "has_next", "watcher", "listed"}) ==
+          "Asia/Tokyo true watcher true");
+    CHECK(said(log, "destroyed", {"group"}) == "g");
+
+    // The emit of the attempt that failed is dropped.
+    const Array out = weir.json({"stream", "messages", "out"}).get<Array>();
+    REQUIRE(out.size() == 2);
+    const Value& emitted = to_text(out[0]["key"]) == "k" ? out[0] : out[1];
+    CHECK(to_json(emitted["headers"]) == R"({"h":"v"})");
+    const auto watched = weir.ends("watcher");
+    CHECK(std::ranges::count(watched, R"({"n": 1.50})", &LedgerLine::payload) == 1);
+
+    // The message that outlasted its timeout by heartbeats is not among these.
+    const Array dead = weir.json({"dead", "list", "jobs", "g"}).get<Array>();
+    REQUIRE(dead.size() == 2);
+    CHECK_THAT(to_text(dead[0]["last_error"]), Contains("absent"));
+    CHECK(to_text(dead[1]["last_error"]) == "it saw the stop request");
+}
+
+TEST_CASE("a handler built on the header of ABI 1.0 works") {
+    const TestDatabase database(Engine::sqlite);
+    UNDER_BOTH_ISOLATIONS(isolation);
+    const Deployment weir(database, stream_toml("jobs") + stream_toml("out") +
+                                        consumer_toml("g", test_handler("first_abi"), isolation));
+    weir.ok({"apply"});
+    weir.ok({"produce", "jobs", "[7]", "--key", "k", "--routing-key", "r", "--idempotency-key", "i",
+             "--header", "h=v", "--timeout", "9s", "--compact", "--rank", "-5", "--schema-version",
+             "3"});
+    CHECK(parse_log(weir.ok({"--drain"}).err, "OLD0001").at(0)["wait"] == "2s");
+
+    const Value emitted = weir.json({"stream", "messages", "out"}).get<Array>().at(0);
+    CHECK(to_text(emitted["payload"]) ==
+          "jobs/g id=1 attempt=1 payload=[7] key=k routing=r once=i h=v timeout=9000000 rank=-5 "
+          "version=3 compact=1 wait=2000000 held=1 catch_up=none stop=0 error=SQL0013");
+    CHECK(to_json(Array{emitted["key"], emitted["schema_version"], emitted["headers"],
+                        emitted["options"]}) == R"(["emitted",4,{"h":"v"},{"max_retries":9}])");
+}
+
+TEST_CASE("a handler's own thread can use the services between calls") {
+    const TestDatabase database(Engine::sqlite);
+    UNDER_BOTH_ISOLATIONS(isolation);
+    const Deployment weir(database, services_toml(isolation));
+    weir.ok({"apply"});
+    ask_for(weir, "background");
+    Process runner = weir.start();
+    REQUIRE(eventually(
+        [&] { return to_text(weir.json({"consumer", "get", "jobs", "g"})["committed"]) == "1"; }));
+    weir.folder().write("marker", "");
+    CHECK_THAT(runner.wait_for_line("between calls"), Contains("held=true"));
+}
+
+TEST_CASE("two runners never hold a named lease at once") {
+    ON_BOTH_BACKENDS(database);
+    UNDER_BOTH_ISOLATIONS(isolation);
+    // A group for each runner, so that both are sure to contend.
+    const Deployment weir(database);
+    std::vector<Process> runners;
+    for (const char* group : {"a", "b"}) {
+        weir.configure(stream_toml("jobs") + consumer_toml(group, test_handler("services"),
+                                                           isolation + "poll_interval = '10ms'"));
+        weir.ok({"apply"});
+        ask_for(weir, "contend");
+        runners.push_back(weir.start());
+        runners.back().wait_for_line(runners.size() == 1 ? "msg=held" : "msg=refused");
+    }
+    weir.ok({"produce", "jobs", "--file", "-", "--routing-key", "contend"},
+            {.input = "3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20"});
+    weir.folder().write("marker.gate", "");
+
+    const auto holdings = [&] { return lines_saying(runners[0].err() + runners[1].err(), "held"); };
+    REQUIRE(eventually([&] { return holdings().size() == 40; }));
+    std::set<std::int64_t> fences;
+    for (const LogLine& line : holdings()) {
+        fences.insert(std::stoll(line["fence"]));
+    }
+    CHECK(fences.size() == 40);
+    for (Process& runner : runners) {
+        CHECK(parse_log(runner.stop().err, "SQL0041").at(0)["dead_count"] == "0");
+    }
+}
+
+TEST_CASE("check judges a handler's settings, and shows no secret") {
+    const TestDatabase database(Engine::sqlite);
+    const auto [settings, complaint] = GENERATE(table<std::string, std::string>({
+        {"count = 10", "count must be an integer up to 9"},
+        {"cuont = 1", "Did you mean"},
+        {"mode = 'c'", "must be one of"},
+        {"token = 123456", "token must be text"},
+        {"mode = 'refused'", "that mode is no good"},
+    }));
+    const Deployment weir(database, services_toml("settings = { " + settings + " }"));
+    const Finished finished = weir.run({"check"});
+    CHECK(finished.status == 2);
+    CHECK_THAT(finished.err, Contains(complaint) && Contains("weir.toml:") && !Contains("123456"));
+}
+
+TEST_CASE("a handler whose create fails is tried again, and no message is charged") {
+    const TestDatabase database(Engine::sqlite);
+    UNDER_BOTH_ISOLATIONS(isolation);
+    const Deployment weir(database, services_toml(isolation + "settings = { needs = 'file' }"));
+    weir.ok({"apply"});
+    ask_for(weir, "nothing");
+    Process runner = weir.start({"--drain"});
+    CHECK_THAT(runner.wait_for_code("SQL0245")["error"], Contains("a file is missing"));
+    weir.folder().write("file", "");
+    const Finished finished = runner.wait();
+    CHECK(finished.status == 0);
+    CHECK_THAT(finished.err, Contains("success_count=1 superseded_count=0 ready_count=0"));
+}
+
+}  // namespace
+}  // namespace weir::test

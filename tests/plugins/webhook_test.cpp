@@ -1,0 +1,265 @@
+#include <atomic>
+#include <cstdlib>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include <fmt/core.h>
+#include <httplib.h>
+
+#include "plugins/handlers.hpp"
+
+namespace weir::test {
+namespace {
+
+using Catch::Contains;
+using host::TrialOutcome;
+using namespace std::chrono_literals;
+
+// On loopback. It answers as the payload says, with its `status`, `retry_after` and `stall`.
+class Receiver {
+  public:
+    explicit Receiver(std::unique_ptr<httplib::Server> server = std::make_unique<httplib::Server>())
+        : server_(std::move(server)) {
+        ::setenv("no_proxy", "*", 1);
+        server_->set_keep_alive_max_count(1000);
+        server_->Post(".*", [this](const auto& request, auto& reply) { answer(request, reply); });
+        port_ = server_->bind_to_any_port("127.0.0.1");
+        thread_ = std::thread([this] { server_->listen_after_bind(); });
+        REQUIRE(eventually([this] { return server_->is_running(); }));
+    }
+
+    ~Receiver() {
+        closing_ = true;
+        server_->stop();
+        thread_.join();
+    }
+
+    [[nodiscard]] std::string url(const char* scheme = "http") const {
+        return fmt::format("{}://127.0.0.1:{}/hook", scheme, port_);
+    }
+
+    [[nodiscard]] std::vector<httplib::Request> requests() {
+        const std::scoped_lock lock(mutex_);
+        return requests_;
+    }
+
+  private:
+    void answer(const httplib::Request& request, httplib::Response& reply) {
+        {
+            const std::scoped_lock lock(mutex_);
+            requests_.push_back(request);
+        }
+        const Value order = parse_json(request.body);
+        const bool applies = request.get_header_value("weir-attempt") == "1";
+        reply.status =
+            applies && !order["status"].is_null() ? std::stoi(to_text(order["status"])) : 200;
+        reply.set_header("Location", "/elsewhere");
+        if (!order["retry_after"].is_null()) {
+            reply.set_header("Retry-After", to_text(order["retry_after"]));
+        }
+        if (reply.status >= 400) {
+            reply.set_content("because" + std::string(100'000, '.'), "text/plain");
+        }
+        while (!order["stall"].is_null() && !closing_) {
+            std::this_thread::sleep_for(5ms);
+        }
+    }
+
+    std::unique_ptr<httplib::Server> server_;
+    int port_ = 0;
+    std::atomic<bool> closing_ = false;
+    std::mutex mutex_;
+    std::vector<httplib::Request> requests_;
+    std::thread thread_;
+};
+
+Message answered(int status, const Value& retry_after = {}) {
+    return {to_json(Object{{"status", status}, {"retry_after", retry_after}})};
+}
+
+// By another implementation than the handler's.
+std::string signature_of(const httplib::Request& request, const std::string& key) {
+    const std::string content = request.get_header_value("webhook-id") + '.' +
+                                request.get_header_value("webhook-timestamp") + '.' + request.body;
+    return "v1," +
+           run({"python3", "-c",
+                "import base64, hmac, sys\n"
+                "digest = hmac.digest(sys.argv[1].encode(), sys.stdin.buffer.read(), 'sha256')\n"
+                "print(base64.b64encode(digest).decode(), end='')",
+                key},
+               {.input = content})
+               .out;
+}
+
+TEST_CASE("webhook: each class of status has its outcome") {
+    Receiver receiver;
+    Tried webhook("webhook", {{"url", receiver.url()}});
+    const std::vector<std::pair<TrialOutcome, std::vector<int>>> classes{
+        {TrialOutcome::ok, {200, 202, 204, 299}},
+        {TrialOutcome::retry, {401, 403, 408, 429, 500, 503, 599}},
+        {TrialOutcome::terminal, {301, 302, 307, 400, 404, 410, 422}}};
+    for (const auto& [outcome, statuses] : classes) {
+        for (const int status : statuses) {
+            INFO(status);
+            CHECK(webhook.run(answered(status)).outcome == outcome);
+        }
+    }
+    CHECK(receiver.requests().size() == 18);  // no redirect was followed
+    const std::string error = webhook.run(answered(500)).error;
+    CHECK(error.starts_with("HTTP 500: because"));
+    CHECK(error.size() < 300);
+
+    Tried chosen("webhook", {{"url", receiver.url()}, {"retry_statuses", Array{404}}});
+    CHECK(chosen.run(answered(404)).outcome == TrialOutcome::retry);
+    CHECK(chosen.run(answered(500)).outcome == TrialOutcome::terminal);
+}
+
+TEST_CASE("webhook: a Retry-After is a delay, within bounds") {
+    Receiver receiver;
+    Tried webhook("webhook", {{"url", receiver.url()}, {"max_retry_after", "1h"}});
+    for (const auto& [header, wait] :
+         std::vector<std::pair<std::string, Duration>>{{"120", 120s},
+                                                       {"0", 1s},
+                                                       {"99999999999999999999999", 1h},
+                                                       {"Fri, 01 Jan 2100 00:00:00 GMT", 1h},
+                                                       {"Sat, 01 Jan 2000 00:00:00 GMT", 1s}}) {
+        INFO(header);
+        const auto result = webhook.run(answered(429, header));
+        CHECK(result.outcome == TrialOutcome::delay);
+        CHECK(result.delay == wait);
+    }
+    CHECK(webhook.run(answered(503)).outcome == TrialOutcome::retry);
+    CHECK(webhook.run(answered(503, "soon")).outcome == TrialOutcome::retry);
+    CHECK(webhook.run(answered(200, "5")).outcome == TrialOutcome::ok);
+}
+
+TEST_CASE(
+    "webhook: a slow reply is given up at the timeout, and the next message is not affected") {
+    Receiver receiver;
+    const TestDatabase database(Engine::sqlite);
+    const Deployment weir(
+        database, stream_toml("jobs") + consumer_toml("g", "webhook",
+                                                      "timeout_grace = '30s'\nsettings.url = '" +
+                                                          receiver.url() + "'"));
+    weir.ok({"apply"});
+    weir.produce("jobs", {"1"});
+    weir.ok({"produce", "jobs", R"({"stall":true})", "--timeout", "200ms", "--max-retries", "0"});
+    weir.produce("jobs", {"3"});
+    const LogLine summary = parse_log(weir.ok({"--drain"}).err, "SQL0041").at(0);
+    CHECK(summary["success_count"] == "2");
+    CHECK(summary["abandoned_count"] == "0");
+    CHECK_THAT(weir.ok({"dead", "list", "jobs", "g"}).out, Contains("timed out after 200ms"));
+}
+
+TEST_CASE("webhook: a network error is a retry, whose text has no secret") {
+    auto receiver = std::make_unique<Receiver>();
+    Tried webhook("webhook", {{"url", receiver->url() + "?token=hunter2"}});
+    receiver.reset();
+    const auto result = webhook.run({"{}"});
+    CHECK(result.outcome == TrialOutcome::retry);
+    CHECK_THAT(result.error, Contains("connect") && !Contains("hunter2"));
+}
+
+TEST_CASE("webhook: each attempt is signed, under one id, on a connection that is kept") {
+    ON_BOTH_BACKENDS(database);
+    Receiver receiver;
+    const Deployment weir(database,
+                          stream_toml("jobs") +
+                              "[[schedule]]\nname = 's'\nstream = 'jobs'\ncron = '@yearly'\n" +
+                              consumer_toml("g", "webhook",
+                                            "message = { base_delay = '1ms' }\n"
+                                            "[consumer.settings]\nurl = '" +
+                                                receiver.url() +
+                                                "'\n"
+                                                "secret = 'whsec_dGhlIG5ldyBrZXk='\n"
+                                                "previous_secret = 'YW4gb2xkIGtleQ'\n"
+                                                "headers = { Authorization = 'Bearer t' }"));
+    weir.ok({"apply"});
+    const std::string payload = "{\"status\": 307,\n \"é\": 1.50}";
+    weir.ok({"produce", "jobs", payload});
+    weir.ok({"--drain"});
+    weir.ok({"dead", "retry", "jobs", "g", "--all"});
+    weir.ok({"scheduler", "run", "s"});
+    weir.ok({"--drain"});
+
+    const std::string id = to_text(weir.json({"stream", "get", "jobs"})["uuid"]) + ":1";
+    const auto requests = receiver.requests();
+    REQUIRE(requests.size() == 3);
+    CHECK(requests[1].remote_port == requests[2].remote_port);
+    std::set<std::string> attempts;
+    for (const httplib::Request& request : requests) {
+        CHECK(request.get_header_value("webhook-signature") ==
+              signature_of(request, "the new key") + ' ' + signature_of(request, "an old key"));
+        CHECK(std::abs(std::stoll(request.get_header_value("webhook-timestamp")) -
+                       std::time(nullptr)) < 300);
+        CHECK(request.get_header_value("Content-Type") == "application/json");
+        CHECK(request.get_header_value("Authorization") == "Bearer t");
+        const bool scheduled = request.get_header_value("webhook-id") != id;
+        CHECK(parse_time(request.get_header_value("weir-scheduled-at")).has_value() == scheduled);
+        if (!scheduled) {
+            CHECK(request.body == payload);
+            attempts.insert(request.get_header_value("weir-attempt"));
+        }
+    }
+    CHECK(attempts == std::set<std::string>{"1", "2"});
+}
+
+TEST_CASE("webhook: a message's text can't add a header") {
+    Receiver receiver;
+    Tried("webhook", {{"url", receiver.url()}})
+        .run({"{}",
+              {.key = "a\r\nInjected: 1",
+               .headers = {{"x\r\nInjected", "1"},
+                           {"Authorization", "mine"},
+                           {"tracestate", "a\r\nInjected: 1"},
+                           {"traceparent", "00-4bf9-01"}}}});
+    const httplib::Request request = receiver.requests().at(0);
+    CHECK(!request.has_header("Injected"));
+    CHECK(!request.has_header("Authorization"));
+    CHECK(!request.has_header("tracestate"));
+    CHECK(!request.has_header("webhook-signature"));
+    CHECK(request.get_header_value("weir-header-Authorization") == "mine");
+    CHECK(request.get_header_value("traceparent") == "00-4bf9-01");
+    CHECK(request.get_header_value("weir-key") == "a\r\nInjected: 1");  // as the server decodes it
+}
+
+TEST_CASE("webhook: TLS is verified") {
+    const TempFolder folder;
+    const std::string name = GENERATE("IP:127.0.0.1", "DNS:other.invalid");
+    const std::string certificate = folder.file("certificate.pem");
+    const std::string key = folder.file("key.pem");
+    REQUIRE(run({"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                 "-nodes", "-subj", "/CN=test", "-addext", "subjectAltName=" + name, "-keyout", key,
+                 "-out", certificate})
+                .status == 0);
+    Receiver receiver(std::make_unique<httplib::SSLServer>(certificate.c_str(), key.c_str()));
+
+    const auto untrusted = Tried("webhook", {{"url", receiver.url("https")}}).run({"{}"});
+    CHECK(untrusted.outcome == TrialOutcome::retry);
+    CHECK_THAT(untrusted.error, Contains("certificate"));
+    CHECK(receiver.requests().empty());
+
+    const auto trusted =
+        Tried("webhook", {{"url", receiver.url("https")}, {"ca_file", certificate}}).run({"{}"});
+    CHECK(trusted.outcome == (name.starts_with("IP") ? TrialOutcome::ok : TrialOutcome::retry));
+}
+
+TEST_CASE("webhook: bad settings are refused without being shown") {
+    const auto refused = [](Object settings, const std::string& cause) {
+        if (member(settings, "url").is_null()) {
+            settings.push_back({"url", "http://127.0.0.1/"});
+        }
+        CHECK_THROWS_WITH(Tried("webhook", settings), Contains(cause) && !Contains("hunter2"));
+    };
+    refused({{"url", "file:///hunter2"}}, "must start with https://");
+    refused({{"url", "http://127.0.0.1:hunter2/"}}, "url is not valid");
+    refused({{"secret", "whsec_hunter2!"}}, "base64");
+    refused({{"secret", ""}}, "base64");
+    refused({{"headers", Object{{"A", "hunter2\r\nB: 1"}}}}, "on one line");
+    refused({{"headers", Object{{"A: hunter2", "1"}}}}, "a name in headers");
+    refused({{"headers", Object{{"Webhook-Id", "1"}}}}, "can't set webhook-id");
+}
+
+}  // namespace
+}  // namespace weir::test
