@@ -87,6 +87,15 @@ void await_drained(const Context& context, Services& services) {
     }
 }
 
+// A drain waits only for its own groups' streams, but its handlers may have emitted to others.
+void empty_outbox(const Context& context, Session& session) {
+    attempt_chore(context, session.logger(), "outbox", [&] {
+        backend::MessageLog& log = session.unchecked_backend().log();
+        while (log.move_outbox(context, limits::shared_batch_messages_max).more) {
+        }
+    });
+}
+
 }  // namespace
 
 class Runtime::State {
@@ -113,6 +122,9 @@ class Runtime::State {
         const std::scoped_lock lock(change_mutex_);
         publish(nullptr);
         running.reset();
+        if (mode_ == RunMode::drain && !context.ended()) {
+            empty_outbox(context, *client.session());
+        }
     }
 
     void reload(const Config& config) {
