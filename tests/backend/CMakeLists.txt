@@ -15,3 +15,8 @@ foreach(engine IN ITEMS sqlite postgres pgbouncer)
     set_tests_properties(backend.${engine} PROPERTIES
         ENVIRONMENT WEIR_TEST_BACKEND=${engine} TIMEOUT 600)
 endforeach()
+
+# The way that an outside backend is tested, with the bundled SQLite one standing in for it.
+add_test(NAME backend.outside COMMAND backend_tests "every field comes back as it was appended")
+set_tests_properties(backend.outside PROPERTIES ENVIRONMENT
+    "WEIR_TEST_BACKEND=$<TARGET_FILE:weir_sqlite>;WEIR_TEST_SETTINGS={\"path\":\"{folder}/{name}.db\"}")

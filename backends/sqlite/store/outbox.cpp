@@ -11,18 +11,11 @@ namespace {
 
 using Text = std::string_view;
 
-// `written` has each option as the application gave it, and null for the rest.
+// `written` is an object of the options as the application gave them, with null for the rest.
 std::string stored_options(Text written) {
-    if (written.empty()) {
-        return {};
-    }
-    const Value given = parse_json(written);
-    const auto duration = [&](Text name) { return parse_duration(to_text(given[name])); };
-    MessageOptions options = to_options(given);
-    options.timeout = duration("timeout");
-    options.base_delay = duration("base_delay");
-    options.max_delay = duration("max_delay");
-    return to_json(to_object(options));
+    return written.empty() || find_json_fault(written)
+               ? std::string()
+               : to_json(to_object(to_options(parse_json(written))));
 }
 
 std::optional<Time> delivery_time(Text deliver_at, Text delay, Time queued_at) {
@@ -55,7 +48,7 @@ struct Pass {
                                            concurrency) IS NOT NULL THEN
                             json_object('timeout', timeout || '', 'max_retries', max_retries + 0,
                                         'base_delay', base_delay || '',
-                                        'exponent', min(exponent + 0.0, 100.0),
+                                        'exponent', max(min(exponent + 0.0, 100.0), 1.0),
                                         'max_delay', max_delay || '', 'concurrency', concurrency || '')
                         END,
                         coalesce(schema_version, 1),
