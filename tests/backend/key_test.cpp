@@ -94,26 +94,28 @@ TEST_CASE_METHOD(Keys, "a row waits for a higher range only once that is reserve
     }
 }
 
+// Row 1 awaits a retry throughout. Exclusive rows don't wait for it, and none may bring others
+// along.
 TEST_CASE_METHOD(Keys, "one restricted row of a key runs at a time, the lowest first") {
-    fill_k(3);
+    fill_k(4);
     fill_keys({"other"});
-    leave_as({keyed(1, ready, exclusive),
+    leave_as({keyed(1, ready, exclusive, 1h),
               keyed(2, ready, exclusive),
               keyed(3, ready, exclusive),
-              {.id = 4, .concurrency = exclusive, .key = "other"}});
+              keyed(4, ready, exclusive),
+              {.id = 5, .concurrency = exclusive, .key = "other"}});
     const ExceptionClaim request{{group, new_token(), 4, long_lease}, false, true};
     const ExceptionLease lease{claims.claim_exceptions(context, request), request.claim.token};
-    CHECK(lease.ids() == Ids{1, 4});
-    CHECK(states() == Texts{"1 inflight", "2 deferred", "3 deferred", "4 inflight"});
-    CHECK(repair.deliveries(context, stream, 2).at(0).event == DeliveryEvent::deferred);
+    CHECK(lease.ids() == Ids{2, 5});
+    CHECK(states() == Texts{"1 ready", "2 inflight", "3 deferred", "4 deferred", "5 inflight"});
+    CHECK(repair.deliveries(context, stream, 3).at(0).event == DeliveryEvent::deferred);
     CHECK(claim_exceptions().rows.empty());
 
-    // An exclusive row doesn't wait for an earlier one's retry.
-    settle(lease, {.finished = {4}, .unfinished = {keyed(1, ready, exclusive, 1h)}});
+    settle(lease, {.finished = {5}, .unfinished = {keyed(2, ready, exclusive, 1h)}});
     const ExceptionLease second = claim_exceptions();
-    CHECK(second.ids() == Ids{2});
-    settle(second, {.finished = {2}});
-    CHECK(claim_exceptions().ids() == Ids{3});
+    CHECK(second.ids() == Ids{3});
+    settle(second, {.finished = {3}});
+    CHECK(claim_exceptions().ids() == Ids{4});
 }
 
 TEST_CASE_METHOD(Keys, "parallel rows of a key run together, and hold up a restricted one") {

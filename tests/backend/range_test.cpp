@@ -214,17 +214,17 @@ TEST_CASE_METHOD(Fixture, "a group is drained when nothing is left to wait for")
     CHECK_FALSE(drained());
     const RangeLease lease = claim();
     CHECK_FALSE(drained());
-    settle(lease, {.unfinished = {{.id = 1}}});
+    settle(lease, {.unfinished = {{.id = 1, .key = "k"}}});
     CHECK_FALSE(drained());
     const ExceptionLease running = claim_exceptions();
     CHECK_FALSE(drained());
 
     SECTION("a retry is waited for") {
-        settle(running, {.unfinished = {{.id = 1, .attempts = 1, .delay = 1h}}});
+        settle(running, {.unfinished = {{.id = 1, .attempts = 1, .key = "k", .delay = 1h}}});
         CHECK_FALSE(drained());
     }
     SECTION("a dead letter is not") {
-        settle(running, {.unfinished = {{.id = 1, .state = dead, .attempts = 1}}});
+        settle(running, {.unfinished = {{.id = 1, .state = dead, .attempts = 1, .key = "k"}}});
         CHECK(drained());
     }
     SECTION("nor a future deliver_at, with its queue") {
