@@ -200,10 +200,11 @@ TEST_CASE("the client, the command line and SQL refuse the same messages for the
     const SqlSession application = database.session();
     for (const BadMessage& bad : bad_messages) {
         CAPTURE(bad.cause);
-        const auto names_cause = Catch::Contains(bad.code) && Catch::Contains(bad.cause);
+        const auto code = Catch::Contains(bad.code);
+        const auto cause = Catch::Contains(bad.cause);
         CHECK_THROWS_WITH(
             application.run(produce_sql(database, bad.payload, bad.fields, bad.stream)),
-            names_cause);
+            code && cause);
 
         std::string refusal;
         try {
@@ -212,14 +213,14 @@ TEST_CASE("the client, the command line and SQL refuse the same messages for the
         } catch (const Error& error) {
             refusal = error.code().id + ": " + error.problem();
         }
-        CHECK_THAT(refusal, names_cause);
+        CHECK_THAT(refusal, code && cause);
 
         const Finished command =
             bad.fields == "{}" ? weir.run({"produce", bad.stream, bad.payload})
                                : weir.run({"produce", bad.stream, "--file", "-", "--envelope"},
                                           {.input = R"({"payload":{},)" + bad.fields.substr(1)});
         CHECK(command.status != 0);
-        CHECK_THAT(command.err, names_cause);
+        CHECK_THAT(command.err, code && cause);
     }
     CHECK_THROWS(
         application.run(produce_sql(database, "1", R"({"deliver_at":"2030-02-30T00:00:00Z"})")));
