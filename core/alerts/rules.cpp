@@ -46,7 +46,7 @@ void check_group(const GroupStatus& status, const Overview& overview, const Aler
     }
     if (has_new_dead_letters(status, overview.now, config)) {
         found[subject(AlertKind::dead_letters)] = {
-            fmt::format("{} has {} dead letter{}.", who, status.exceptions.dead,
+            fmt::format("{} reached {} dead letter{}.", who, status.exceptions.dead,
                         status.exceptions.dead == 1 ? "" : "s")};
     }
     if (config.no_runner_for != Duration() && !group.paused && overview.runners_of(group.id) == 0) {

@@ -69,7 +69,13 @@ function navigate() {
 /** @param {boolean} refused whether the last token was wrong */
 function askForToken(refused) {
   sessionStorage.removeItem(tokenKey);
-  const input = h("input", { type: "password", id: "token", required: true, pattern: "[!-~]+" });
+  const input = h("input", {
+    type: "password",
+    id: "token",
+    required: true,
+    pattern: "[!-~]+",
+    autocomplete: "current-password",
+  });
   /** @param {Event} event */
   const submit = (event) => {
     event.preventDefault();

@@ -114,7 +114,11 @@ function overviewPage() {
     element: h("div", { class: "stack" }, above, plots, below),
     close: () => charts.forEach((chart) => chart.close()),
     refresh(status) {
-      update(above, alertList(status), h("div", { class: "tiles" }, tiles(status)));
+      update(
+        above,
+        status.alerts.length > 0 && h("div", { class: "stack alerts" }, alertList(status)),
+        h("div", { class: "tiles" }, tiles(status)),
+      );
       update(
         below,
         card("Groups", null, groupTable(status, status.groups)),

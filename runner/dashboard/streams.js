@@ -16,8 +16,7 @@ function streamsPage() {
           ["Retention", (s) => s.retention],
           ["Delivery log", (s) => s.delivery_log_mode],
           ["Groups", (s) => count(groups(s)), "number"],
-          ["First id", (s) => s.first ?? "–", "number"],
-          ["Head", (s) => s.head, "number"],
+          ["Ids", (s) => (s.first === null ? "none" : `${s.first}–${s.head}`), "number"],
         ],
         "No streams yet. Add a [[stream]] to the config.",
       );
@@ -57,7 +56,7 @@ function streamPage(stream) {
       /** @type {Message[]} */
       const newest = await api("GET", path("streams", stream, "messages"), {
         newest_first: "true",
-        preview: 120,
+        preview: 100,
       });
       const rows = table(
         newest,

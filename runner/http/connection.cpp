@@ -1,6 +1,5 @@
 #include "http/connection.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -23,9 +22,7 @@ bool should_retry() { return errno == EAGAIN || errno == EINTR; }
 }  // namespace
 
 Connection::Connection(int socket, Duration timeout, std::stop_token stop)
-    : socket_(socket), timeout_(timeout), stop_(std::move(stop)) {
-    fcntl(socket_, F_SETFD, FD_CLOEXEC);  // handlers start child processes
-}
+    : socket_(socket), timeout_(timeout), stop_(std::move(stop)) {}
 
 Connection::~Connection() {
     shutdown(socket_, SHUT_RDWR);

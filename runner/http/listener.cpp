@@ -13,6 +13,10 @@
 namespace weir::http {
 namespace {
 
+constexpr std::string_view turned_away =
+    "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\nContent-Length: "
+    "0\r\n\r\n";
+
 // One connection, as the library reads and writes it.
 class Wire final : public httplib::Stream {
   public:
@@ -33,12 +37,6 @@ class Wire final : public httplib::Stream {
 
 // The library hands its handlers no connection, but each has a thread of its own.
 thread_local Wire* current_wire = nullptr;
-
-// Runs the library's task for a new connection in place. That only starts a thread.
-class InPlace final : public httplib::TaskQueue {
-    void enqueue(std::function<void()> task) override { task(); }
-    void shutdown() override {}
-};
 
 Refusal unreadable(int status, std::string problem) {
     return {status, Error(codes::http_unreadable, std::move(problem))};
@@ -93,19 +91,14 @@ class Listener::Server final : public httplib::Server {
         : config_(config), log_(std::move(logger)), answer_(std::move(answer)) {
         route();
         bind();
-        acceptor_ = std::thread([this] { listen_after_bind(); });
+        acceptor_ = std::thread([this] { accept_all(); });
     }
 
     ~Server() override {
         stopping_.request_stop();
-        // Unlike stop(), this also works before the accepting thread has begun.
-        if (const socket_t socket = svr_sock_.exchange(INVALID_SOCKET); socket != INVALID_SOCKET) {
-            ::shutdown(socket, SHUT_RDWR);
-            acceptor_.join();
-            ::close(socket);
-        } else {
-            acceptor_.join();
-        }
+        ::shutdown(svr_sock_, SHUT_RDWR);  // ends accept4
+        acceptor_.join();
+        ::close(svr_sock_.exchange(INVALID_SOCKET));
     }
 
     std::string url;
@@ -140,7 +133,6 @@ class Listener::Server final : public httplib::Server {
     }
 
     void route() {
-        new_task_queue = [] { return new InPlace; };
         set_default_headers({{"Cache-Control", "no-store"},
                              {"X-Content-Type-Options", "nosniff"},
                              {"Referrer-Policy", "no-referrer"}});
@@ -168,8 +160,22 @@ class Listener::Server final : public httplib::Server {
         });
     }
 
+    // The library's own loop ends for good at a passing error, and lets child processes inherit
+    // its sockets.
+    void accept_all() {
+        const Context context{.stop = stopping_.get_token()};
+        while (!context.ended()) {
+            if (const int socket = accept4(svr_sock_, nullptr, nullptr, SOCK_CLOEXEC);
+                socket >= 0) {
+                admit(socket);
+            } else {
+                static_cast<void>(context.sleep(std::chrono::milliseconds(20)));
+            }
+        }
+    }
+
     // Runs on the accepting thread, which alone touches `workers_`.
-    bool process_and_close_socket(socket_t socket) override {
+    void admit(int socket) {
         workers_.remove_if([](const Worker& worker) { return worker.done.load(); });
         auto wire = std::make_shared<Wire>(socket, config_.request_timeout, stopping_.get_token());
         try {
@@ -185,12 +191,8 @@ class Listener::Server final : public httplib::Server {
         } catch (...) {
             workers_.remove_if([](const Worker& worker) { return !worker.thread.joinable(); });
             log_.failure(current_error());
-            wire->write_format(
-                "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\n"
-                "Connection: close\r\nContent-Length: %d\r\n\r\n",
-                0);
+            wire->connection.write(turned_away.data(), turned_away.size());
         }
-        return true;
     }
 
     void converse(Wire& wire) {
