@@ -89,6 +89,12 @@ std::string syntax_fix(std::string_view description, std::string_view line) {
     if (has(line, "\u201C") || has(line, "\u201D") || has(line, "\u2018") || has(line, "\u2019")) {
         return "Replace the curly quotes with straight ones.";
     }
+    if (has(line, "\u00A0")) {
+        return "Replace the no-break space with a plain one.";
+    }
+    if (line.starts_with("```")) {
+        return "Remove the Markdown fence around the config.";
+    }
     return "Write each setting as key = value, with text and durations in \"quotes\".";
 }
 

@@ -36,6 +36,12 @@ std::string likely_fix(std::string_view value, std::string_view rest) {
     if (rest.starts_with('\'') || rest.starts_with("\u201C")) {
         return "JSON needs straight double quotes around text and names.";
     }
+    if (rest.starts_with("```")) {
+        return "Remove the Markdown fence around the JSON.";
+    }
+    if (rest.starts_with("NaN") || rest.starts_with("Inf")) {
+        return "JSON has no NaN or Infinity. Write null, or text in quotes.";
+    }
     if (rest.starts_with('#') || rest.starts_with('/')) {
         return "JSON has no comments. Remove this one.";
     }

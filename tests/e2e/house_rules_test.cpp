@@ -1,0 +1,46 @@
+// Dependencies point inward: runner -> core <- backends, and handlers see only their own headers.
+#include "support/catch.hpp"
+#include "support/paths.hpp"
+#include "support/results.hpp"
+
+using namespace weir::test;
+
+namespace {
+
+// The lines below `folder` that include a header which matches the Perl expression.
+std::string includes(const std::string& folder, const std::string& header) {
+    const Finished found = run({"grep", "-rnP", "--include=*.[ch]", "--include=*.[ch]pp",
+                                "^#include " + header, source_path(folder)});
+    return found.out + found.err;
+}
+
+const std::string database_header = "<(pqxx|libpq|postgres|soci|sqlite)";
+
+}  // namespace
+
+TEST_CASE("neither the runner nor libweir links a database library") {
+    for (const char* file : {"bin/runner", "lib/libweir.so"}) {
+        const std::string libraries = run({"ldd", build_path(file)}).out;
+        INFO(libraries);
+        CHECK(contains(libraries, "libc.so"));
+        for (const char* name : {"libpq", "libsoci", "libsqlite"}) {
+            CHECK_FALSE(contains(libraries, name));
+        }
+    }
+}
+
+TEST_CASE("only backends include a database's headers") {
+    CHECK(contains(includes("backends", database_header), "#include"));
+    for (const char* folder : {"core", "runner", "worker", "plugins"}) {
+        CHECK(includes(folder, database_header) == "");
+    }
+}
+
+TEST_CASE("bundled handlers include only the handler headers") {
+    CHECK(contains(includes("plugins", "<weir/handler"), "#include"));
+    CHECK(includes("plugins", "<weir/(?!handler)") == "");
+}
+
+TEST_CASE("public headers need nothing but each other and the standard library") {
+    CHECK(includes("core/include", R"((?!<weir/|<\w+(\.h)?>))") == "");
+}
