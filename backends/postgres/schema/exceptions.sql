@@ -19,7 +19,7 @@ BEGIN
             FROM weir.exception_rows
             WHERE group_id = p_group AND key BETWEEN e.key AND e.key AND state <> 'dead' AND id > e.id
             ORDER BY key, id LIMIT p_room / cardinality(p_firsts)) f
-        WHERE e.group_id = p_group AND e.id = ANY (p_firsts)
+        WHERE e.ctid = ANY (ARRAY(SELECT * FROM weir.places(p_group, p_firsts)))
           AND e.id = (SELECT * FROM weir.first_live(p_group, e.key))
           AND f.unbroken AND coalesce(f.id < (p_held -> e.key)::bigint, true));
 END $$;
@@ -48,7 +48,8 @@ BEGIN
     IF deferred IS NOT NULL THEN
         WITH parked AS (
             UPDATE weir.exception_rows SET state = 'deferred', due_at = NULL, updated_at = p_now
-            WHERE group_id = grp.id AND id = ANY (deferred) RETURNING id, key, attempts
+            WHERE ctid = ANY (ARRAY(SELECT * FROM weir.places(grp.id, deferred)))
+            RETURNING id, key, attempts
         ), logged AS (
             INSERT INTO weir.deliveries (stream_id, group_id, at, message_id, attempt, event)
             SELECT grp.stream_id, grp.id, p_now, id, attempts, 'deferred' FROM parked
@@ -102,7 +103,8 @@ BEGIN
             UPDATE weir.exception_rows
             SET expired = expired OR (state = 'inflight' AND token <> p_token), state = 'inflight',
                 token = p_token, due_at = p_now + p_lease, updated_at = p_now
-            WHERE group_id = grp.id AND id = ANY (chosen) AND coalesce(id <= v_last, true)
+            WHERE ctid = ANY (ARRAY(SELECT * FROM weir.places(grp.id, chosen)))
+              AND coalesce(id <= v_last, true)
             RETURNING *)
         SELECT string_agg(concat_ws(' ', id, attempts, failures,
                                     array_position('{parallel,exclusive,ordered}', concurrency) - 1,
@@ -132,7 +134,9 @@ DECLARE
     v_keys text[];
 BEGIN
     WITH removed AS (
-        DELETE FROM weir.exception_rows WHERE group_id = p_group AND id = ANY (p_ids) RETURNING key)
+        DELETE FROM weir.exception_rows
+        WHERE ctid = ANY (ARRAY(SELECT * FROM weir.places(p_group, p_ids)))
+        RETURNING key)
     SELECT array_agg(key) FILTER (WHERE key IS NOT NULL) INTO v_keys FROM removed;
     PERFORM weir.arm(p_group, v_keys, p_now) WHERE v_keys IS NOT NULL;
 END $$;

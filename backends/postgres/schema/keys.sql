@@ -4,6 +4,14 @@
 -- A key is compared with BETWEEN and named in ORDER BY. With =, the primary key would give the same
 -- order, and on stale statistics the planner might walk a whole group to find one key.
 
+-- Where these rows are, found one at a time. Given `id = ANY`, a planner that thinks the table small
+-- walks the whole group. The places stay valid while the group's lock is held.
+CREATE FUNCTION weir.places(p_group integer, p_ids bigint[]) RETURNS SETOF tid
+LANGUAGE sql STABLE AS $$
+    SELECT place FROM unnest(p_ids) wanted, LATERAL (
+        SELECT ctid AS place FROM weir.exception_rows WHERE group_id = p_group AND id = wanted LIMIT 1) e
+$$;
+
 CREATE FUNCTION weir.first_live(p_group integer, p_key text) RETURNS SETOF bigint
 LANGUAGE sql STABLE AS $$
     SELECT id FROM weir.exception_rows
@@ -81,10 +89,12 @@ BEGIN
     v_no_longer := ARRAY(
         SELECT id FROM unnest(p_keys) k, weir.timed_rows(p_group, k, 'deferred')
         EXCEPT SELECT unnest(v_next));
-    UPDATE weir.exception_rows SET due_at = NULL WHERE group_id = p_group AND id = ANY (v_no_longer);
+    UPDATE weir.exception_rows SET due_at = NULL
+    WHERE ctid = ANY (ARRAY(SELECT * FROM weir.places(p_group, v_no_longer)));
     -- IS TRUE keeps the partial indexes out of it.
     UPDATE weir.exception_rows SET due_at = p_now
-    WHERE group_id = p_group AND id = ANY (v_next) AND (state = 'deferred' AND due_at IS NULL) IS TRUE;
+    WHERE ctid = ANY (ARRAY(SELECT * FROM weir.places(p_group, v_next)))
+      AND (state = 'deferred' AND due_at IS NULL) IS TRUE;
 END $$;
 
 -- `p_states` comes back with two numbers for each key: whether it is taken, and its first exception.

@@ -42,7 +42,7 @@ BEGIN
             failures = CASE WHEN state = 'dead' THEN 0 ELSE failures END,
             concurrency = CASE WHEN state = 'dead' AND concurrency = 'ordered' THEN 'exclusive'
                                ELSE concurrency END
-        WHERE group_id = grp.id AND id = ANY (v_ids);
+        WHERE ctid = ANY (ARRAY(SELECT * FROM weir.places(grp.id, v_ids)));
         PERFORM weir.arm(grp.id, v_keys, v_now);
     END IF;
     COMMIT;
