@@ -227,6 +227,11 @@ TEST_CASE("the client, the command line and SQL refuse the same messages for the
     CHECK_THROWS(application.run(produce_sql(database, "1", R"({"delay":"soon"})")));
     CHECK(client.outbox({}).depth == 0);
     CHECK(client.stream("payments").get({}).head == 0);
+
+    // As deep as is allowed. Brackets within a string don't count.
+    application.run(
+        produce_sql(database, std::string(512, '[') + R"("\\","\"[{")" + std::string(512, ']')));
+    CHECK(client.outbox({}).depth == 1);
 }
 
 TEST_CASE("the manual's SQL runs as written") {

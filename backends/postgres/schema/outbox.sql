@@ -30,6 +30,15 @@ BEGIN
     RETURN (SELECT json_object_agg(key, value) FROM json_each_text(headers));
 END $$;
 
+-- How deeply valid JSON nests. Its strings are removed first, since they may hold brackets.
+CREATE FUNCTION weir.json_depth(payload text) RETURNS bigint LANGUAGE sql IMMUTABLE AS $$
+    SELECT max(depth) FROM (
+        SELECT sum(CASE WHEN bracket IN ('[', '{') THEN 1 ELSE -1 END)
+                   OVER (ROWS UNBOUNDED PRECEDING) AS depth
+        FROM string_to_table(regexp_replace(regexp_replace(payload, E'\\\\.', '', 'g'),
+                                            '"[^"]*"|[^][{}"]+', '', 'g'), NULL) bracket) levels
+$$;
+
 -- The rules are those of weir::check_message.
 CREATE FUNCTION weir.produce(
     stream text, payload text, key text DEFAULT NULL, routing_key text DEFAULT NULL,
@@ -63,6 +72,13 @@ BEGIN
     EXCEPTION WHEN data_exception OR statement_too_complex THEN
         RAISE 'SQL0097: the payload is not JSON' USING ERRCODE = 'invalid_text_representation';
     END;
+    IF octet_length(payload) > 1024
+       AND octet_length(payload) - octet_length(replace(replace(payload, '[', ''), '{', '')) > 512 THEN
+        IF weir.json_depth(payload) > 512 THEN
+            RAISE 'SQL0097: the payload is not JSON: it is nested over 512 levels deep'
+            USING ERRCODE = 'invalid_text_representation';
+        END IF;
+    END IF;
 
     key := nullif(key, '');
     v_problem := CASE
