@@ -1,5 +1,5 @@
 // The program that libweir starts to read a handler's descriptor, and to run one instance of it
-// under process isolation. Usage: worker RUNNER_PID HANDLER_PATH
+// under process isolation. Usage: worker RELEASE RUNNER_PID HANDLER_PATH
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -101,16 +101,20 @@ void serve(const std::string& path) {
 
 int main(int count, char** arguments) {
     using namespace weir::host;
-    if (count != 3 || ::getsid(0) != ::getpid() || !keep_descriptors_from_children()) {
+    if (count != 4 || ::getsid(0) != ::getpid() || !keep_descriptors_from_children()) {
         std::fputs("This program is started by Weir's runner, and has no use by hand.\n", stderr);
         return 2;
     }
-    die_with(static_cast<pid_t>(std::strtol(arguments[1], nullptr, 10)));
+    if (arguments[1] != weir::version()) {
+        std::fputs("Weir has been upgraded under a live runner. Restart the runner.\n", stderr);
+        return 2;
+    }
+    die_with(static_cast<pid_t>(std::strtol(arguments[2], nullptr, 10)));
     leave_signals_to_the_runner();
     // A handler's output must not be lost in a buffer when its process is killed.
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
     try {
-        serve(arguments[2]);
+        serve(arguments[3]);
     } catch (const wire::Broken&) {
         return 0;
     }

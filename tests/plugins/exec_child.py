@@ -18,8 +18,8 @@ def handle(line: str) -> None:
     order = message["key"]
     send(type="log", message=f"pid {os.getpid()}")
     if order == "echo":
-        seen = {"line": line, "folder": os.getcwd(), "added": os.environ["ADDED"], "args": sys.argv[1:]}
-        send(type="emit", stream="out", payload=seen)
+        seen = {"line": line, "folder": os.getcwd(), "added": os.environ["ADDED"]}
+        send(type="emit", stream="out", payload={**seen, "args": sys.argv[1:]})
     elif order == "say":
         print(message["payload"], flush=True)
         return

@@ -43,7 +43,9 @@ pid_t spawn(const std::string& handler_path, const std::array<int, 3>& given) {
     std::string program = bundled_path("worker");
     std::string runner = std::to_string(::getpid());
     std::string handler = handler_path;
-    const std::array<char*, 4> arguments{program.data(), runner.data(), handler.data(), nullptr};
+    std::string release(version());
+    const std::array<char*, 5> arguments{program.data(), release.data(), runner.data(),
+                                         handler.data(), nullptr};
 
     posix_spawn_file_actions_t actions;
     ::posix_spawn_file_actions_init(&actions);
