@@ -195,3 +195,36 @@ TEST_CASE("the demo shows a retry, a dead letter and a schedule, and can be run 
         }
     }
 }
+
+TEST_CASE("a backup taken as docs/deploying.md says can be restored and run") {
+    ON_BOTH_BACKENDS(database);
+    const TestDatabase spare(database.engine());
+    const Deployment original(database, one_group);
+    original.ok({"apply"});
+    original.produce("jobs", {"1"});
+    Process runner = original.start();
+    REQUIRE(eventually([&] {
+        return to_text(original.json({"consumer", "get", "jobs", "a"})["committed"]) == "1";
+    }));
+    original.ok({"consumer", "pause", "jobs", "a"});
+    original.produce("jobs", {"2"});
+
+    if (database.is_sqlite()) {
+        REQUIRE(run({"sqlite3", database.path(), ".backup " + spare.path()}).err == "");
+    } else {
+        const std::string dump = original.folder().file("weir.dump");
+        REQUIRE(
+            run({"pg_dump", "--format=custom", "--schema=weir", "--file=" + dump, database.url()})
+                .status == 0);
+        REQUIRE(run({"pg_restore", "--dbname=" + spare.url(), dump}).status == 0);
+    }
+    const Deployment restored(spare, one_group);
+    restored.produce("jobs", {"3"});
+    restored.ok({"consumer", "resume", "jobs", "a"});
+    restored.ok({"--drain"});
+    Texts handled;
+    for (const LedgerLine& line : restored.ends()) {
+        handled.push_back(line.payload);
+    }
+    CHECK(handled == Texts{"2", "3"});
+}
