@@ -27,6 +27,7 @@ std::string rounded(Duration duration) {
 bool has_new_dead_letters(const GroupStatus& status, Time now, const AlertsConfig& config) {
     // An alert about an alert that couldn't be delivered would die too, and so on for ever.
     return status.group.stream != alerts_stream && config.dead_letters > 0 &&
+           config.dead_letter_window != Duration() &&
            status.exceptions.dead >= config.dead_letters && status.last_dead_at &&
            now - *status.last_dead_at < config.dead_letter_window;
 }

@@ -38,7 +38,8 @@ class Pending {
         for (Duration span = std::chrono::seconds(1);; span *= 2) {
             std::vector<Time> times = oldest(end - span, end, SIZE_MAX);
             if (times.size() >= count || end - span <= first_) {
-                times.erase(times.begin(), times.end() - std::min(count, times.size()));
+                const auto kept = static_cast<std::ptrdiff_t>(std::min(count, times.size()));
+                times.erase(times.begin(), times.end() - kept);
                 return times;
             }
         }

@@ -68,9 +68,12 @@ ExceptionSelector selector_of(const Call& call) {
     for (const std::string& id : call.all("id")) {
         selector.ids.push_back(runner::to_integer("id", id, 1));
     }
-    if (const auto since = call.text("since"); since && !(selector.since = parse_time(*since))) {
-        runner::refuse(fmt::format("since is {}", quote(*since)),
-                       "Give an RFC 3339 time, such as 2026-03-01T09:00:00Z.");
+    if (const auto since = call.text("since")) {
+        selector.since = parse_time(*since);
+        if (!selector.since) {
+            runner::refuse(fmt::format("since is {}", quote(*since)),
+                           "Give an RFC 3339 time, such as 2026-03-01T09:00:00Z.");
+        }
     }
     return selector;
 }

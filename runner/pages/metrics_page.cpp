@@ -23,12 +23,12 @@ std::string table_of(MetricScope scope) {
 
 std::string metrics_page() {
     return page_heading("Metrics") +
-           "A runner serves these at `/metrics`. [Monitoring](monitoring.md) shows how to scrape "
+           "\nA runner serves these at `/metrics`. [Monitoring](monitoring.md) shows how to scrape "
            "them.\n\n## From the database\n\nEvery runner reports the same values, so combine them "
-           "with `max`. They are absent while\n`weir_database_up` is 0.\n\n" +
+           "with `max`. They are absent while\n`weir_database_up` is 0.\n" +
            table_of(MetricScope::database) +
            "\n## From this runner\n\nCombine these with `sum`. A consumer's counters start again "
-           "when it does.\n\n" +
+           "when it does.\n" +
            table_of(MetricScope::runner);
 }
 
