@@ -142,8 +142,9 @@ void RowReader::add(IdRange ids) {
     const std::ptrdiff_t middle = std::ssize(rows_);
     if (middle - start < ids.high - ids.low) {
         add_with_fields(ids, false);
-        std::ranges::inplace_merge(rows_.begin() + start, rows_.begin() + middle, rows_.end(), {},
-                                   &Row::id);
+        if (middle > start && middle < std::ssize(rows_)) {
+            std::ranges::sort(rows_.begin() + start, rows_.end(), {}, &Row::id);
+        }
     }
 }
 
