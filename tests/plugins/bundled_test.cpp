@@ -41,7 +41,7 @@ TEST_CASE("forward: under repeated SIGKILL, the target holds each message exactl
         const GroupStatus before = group.get({});
         Process runner = weir.start();
         REQUIRE(
-            eventually([&] { return group.get({}).claimed > before.claimed + 20 * (round % 5); }));
+            eventually([&] { return group.get({}).claimed > before.claimed + 20L * (round % 5); }));
         runner.stop(SIGKILL);
         kills_with_leases += group.get({}).open_leases > 0 ? 1 : 0;
     }

@@ -3,6 +3,8 @@
 #include <fstream>
 #include <set>
 
+#include <fmt/core.h>
+
 #include <weir/client.hpp>
 
 #include "plugins/handlers.hpp"
@@ -81,7 +83,7 @@ TEST_CASE("added, changed and removed schedules take effect") {
     weir.wait_for_ends(1);
 
     for (const std::string payload : {"1", "2"}) {
-        weir.configure(base + schedule_toml("@every 1s", "{ n = " + payload + " }"));
+        weir.configure(base + schedule_toml("@every 1s", fmt::format("{{ n = {} }}", payload)));
         reload(runner);
         CHECK(eventually([&] { return weir.ends().back().payload == R"({"n":)" + payload + '}'; }));
     }

@@ -91,7 +91,7 @@ class Writer {
     }
     template <Composite T>
     void put(const T& value) {
-        std::apply([this](const auto&... member) { (put(member), ...); }, members(value));
+        std::apply([this](const auto&... member) { (this->put(member), ...); }, members(value));
     }
     template <typename T>
     void put(const std::optional<T>& value) {
@@ -143,7 +143,7 @@ class Reader {
     }
     template <Composite T>
     void get(T& value) {
-        std::apply([this](auto&... member) { (get(member), ...); }, members(value));
+        std::apply([this](auto&... member) { (this->get(member), ...); }, members(value));
     }
     template <typename T>
     void get(std::optional<T>& value) {

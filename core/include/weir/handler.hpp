@@ -93,7 +93,7 @@ class Exported {
         }
     }
 
-    static bool create(const weir_host* host, void** instance) noexcept {
+    static bool create(const weir_host* host, void** instance) {
         return attempt(*host, [&] {
             if constexpr (std::is_constructible_v<Class, Host>) {
                 *instance = new Class(Host(*host));
