@@ -4,7 +4,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 export BUILD JOBS
 
-.PHONY: docs package build run test lint format clean configure
+.PHONY: build run test lint bench docs package format clean configure
 
 build: configure  ## Build the runner and its plugins
 	cmake --build $(BUILD) -j $(JOBS)
@@ -20,7 +20,13 @@ test: configure  ## Run every test, on SQLite and on a throw-away PostgreSQL
 
 lint: configure  ## Check formatting, and run the linters
 	@scripts/need lint
+	cmake --build $(BUILD) -j $(JOBS) --target all tests
 	@scripts/lint
+
+bench: configure  ## Measure Weir beside the bare databases. CASES="throughput" runs just that
+	@scripts/need bench
+	cmake --build $(BUILD) -j $(JOBS) --target all bench
+	$(BUILD)/tests/benchmarks $(CASES)
 
 docs: build  ## Rewrite the pages that are made from declarations in the source
 	for page in commands configuration log-codes metrics; do \

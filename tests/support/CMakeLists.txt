@@ -9,6 +9,8 @@ target_link_libraries(weir_test_support
     PRIVATE PkgConfig::libpq SQLite::SQLite3)
 set_source_files_properties(paths.cpp PROPERTIES COMPILE_DEFINITIONS
     "WEIR_BUILD_DIR=\"${PROJECT_BINARY_DIR}\";WEIR_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
+# On its own, so that the benchmarks can bring another main().
+set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Tests spend their time in the product, so they are compiled for speed of compiling.
 target_compile_options(weir_test_support PUBLIC -O0)
