@@ -3,6 +3,7 @@ project(weir VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "A durable message log in PostgreSQL or SQLite")
 
 option(WEIR_TESTS "Build the tests and the benchmarks" ON)
+option(WEIR_UNITY "Compile each folder as one unit. Off is quicker for small edits" ON)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Toolchain)
@@ -12,15 +13,18 @@ include(Targets)
 
 add_subdirectory(core)
 add_subdirectory(worker)
-foreach(folder IN ITEMS backends/postgres backends/sqlite plugins runner)
-    if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-        add_subdirectory(${folder})
-    endif()
-endforeach()
+add_subdirectory(backends/postgres)
+add_subdirectory(backends/sqlite)
+add_subdirectory(plugins)
+add_subdirectory(runner)
 include(Install)
 include(Package)
 
 if(WEIR_TESTS)
     enable_testing()
     add_subdirectory(tests)
+endif()
+
+if(WEIR_UNITY)
+    weir_unite("${PROJECT_SOURCE_DIR}")
 endif()

@@ -1,8 +1,14 @@
 # How the kinds of target in this tree are made.
 
-# Sets `variable` to the C and C++ sources below the current folder.
+# Sets `variable` to the C and C++ sources below the current folder. In a unity build, the sources of
+# each folder are compiled and linted as one, so names in their unnamed namespaces must differ.
 function(weir_sources variable)
     file(GLOB_RECURSE found CONFIGURE_DEPENDS *.cpp *.c)
+    foreach(source IN LISTS found)
+        cmake_path(GET source PARENT_PATH folder)
+        cmake_path(GET folder FILENAME group)
+        set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+    endforeach()
     set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
@@ -30,4 +36,17 @@ function(weir_embed target symbol)
         DEPENDS ${files} "${PROJECT_SOURCE_DIR}/cmake/embed.cmake" VERBATIM)
     set_source_files_properties("${output}" PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
     target_sources(${target} PRIVATE "${output}")
+endfunction()
+
+# Turns on the unity build for the targets in `folder` and below. Most of a small file's time goes to
+# the headers that it shares with its neighbours, so this makes a cold build several times quicker.
+function(weir_unite folder)
+    get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+    get_directory_property(children DIRECTORY "${folder}" SUBDIRECTORIES)
+    if(targets)
+        set_target_properties(${targets} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    endif()
+    foreach(child IN LISTS children)
+        weir_unite("${child}")
+    endforeach()
 endfunction()

@@ -25,6 +25,10 @@ option(WEIR_WERROR "Treat warnings as errors" ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${WEIR_WERROR})
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # It takes each source of a unity build for a header.
+    add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     # GCC 12 raises these inside correct uses of std::string and std::optional.
     add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)

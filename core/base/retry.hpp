@@ -9,6 +9,9 @@
 
 namespace weir {
 
+// How long an error must last before it is worth a warning.
+inline constexpr Duration quiet_retries = std::chrono::seconds(1);
+
 // The waits between tries of a call to the database: doubling from 10 ms, with jitter.
 class RetryPause {
   public:

@@ -11,9 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// How long an error must last before it is worth a warning.
-constexpr Duration quiet_retries = 1s;
-
 // Calls `call` until it succeeds, with a warning and a poll interval between rounds of tries.
 // Returns false if `patience` ends first.
 template <typename Call>

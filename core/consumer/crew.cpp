@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // How late a deadline can be noticed. The watchdog ticks only while there is work.
-constexpr Duration tick = 10ms;
+constexpr Duration watch_tick = 10ms;
 
 // How long workers with no call get to destroy their handlers, once shutdown_timeout has passed.
 constexpr Duration destroy_patience = 200ms;
@@ -27,7 +27,7 @@ class Crew {
         do {
             watch([now = steady_now()](Worker& worker) { return worker.abandon_if_overdue(now); });
             fill_places();
-            std::this_thread::sleep_for(tick);
+            std::this_thread::sleep_for(watch_tick);
         } while (short_handed() ? !instance_->queue.stopping() : instance_->queue.await_activity());
         shut_down();
     }

@@ -19,9 +19,6 @@ constexpr Duration tick = 20ms;
 // A result waits this long at most for the rest of its batch. The write counts as a renewal.
 constexpr Duration result_wait_max = 1s;
 
-// How long an error must last before it is worth a warning.
-constexpr Duration quiet_retries = 1s;
-
 // A range waits to reserve its keys while an earlier one is finishing messages at least this often,
 // since whatever that one still holds would be deferred.
 constexpr Duration brisk_pace = 50ms;

@@ -12,7 +12,7 @@
 namespace weir::runner {
 namespace {
 
-void list(Invocation& invocation) {
+void list_groups(Invocation& invocation) {
     const Client& client = invocation.client();
     const Context& context = invocation.context();
     invocation.output().table(views(invocation.arguments().empty()
@@ -21,7 +21,7 @@ void list(Invocation& invocation) {
                               group_columns());
 }
 
-void get(Invocation& invocation) {
+void get_group(Invocation& invocation) {
     invocation.output().record(view(invocation.group().get(invocation.context())));
 }
 
@@ -70,7 +70,7 @@ void rewind(Invocation& invocation) {
     invocation.report_change(view(rewound));
 }
 
-void destroy(Invocation& invocation) {
+void destroy_group(Invocation& invocation) {
     const Group group = invocation.group();
     const GroupStatus status = group.get(invocation.context());
     invocation.confirm(fmt::format("Destroy the group {}, with a backlog of {} and {} dead letters",
@@ -88,14 +88,14 @@ Commands consumer_commands() {
          .arguments = {"[STREAM]"},
          .summary = "List the groups, with their backlog and exceptions.",
          .example = "consumer list payments",
-         .run = list},
+         .run = list_groups},
         {.name = "consumer get",
          .arguments = one_group,
          .summary = "Show a group's position, exceptions and stored config.",
          .details = "`committed` is the id up to which every range is recorded, and `backlog` is "
                     "`head` less `committed`.",
          .example = "consumer get payments reminders",
-         .run = get},
+         .run = get_group},
         {.name = "consumer pause",
          .arguments = one_group,
          .summary = "Stop every runner from claiming for a group.",
@@ -123,7 +123,7 @@ Commands consumer_commands() {
          .summary = "Delete a group and its exceptions. The messages stay.",
          .flags = {{"force", "", "Even though it has a backlog, exceptions or a live runner."}},
          .example = "consumer destroy payments reminders --yes",
-         .run = destroy},
+         .run = destroy_group},
     };
 }
 

@@ -52,7 +52,7 @@ Object summary_view(PluginKind kind, const host::HandlerInfo& info) {
             {"path", info.path}};
 }
 
-void list(Invocation& invocation) {
+void list_plugins(Invocation& invocation) {
     Array rows;
     for (const PluginKind kind : {PluginKind::backend, PluginKind::handler}) {
         const auto dirs =
@@ -110,7 +110,7 @@ std::string settings_text(const Array& settings) {
     return text;
 }
 
-void describe(Invocation& invocation) {
+void describe_plugin(Invocation& invocation) {
     const auto [kind, info] = find(invocation.argument(0), plugin_dirs(invocation));
     Object whole = summary_view(kind, info);
     if (kind == PluginKind::handler) {
@@ -130,7 +130,7 @@ void describe(Invocation& invocation) {
     invocation.output().either(whole, text);
 }
 
-void create(Invocation& invocation) {
+void new_plugin(Invocation& invocation) {
     const std::string& name = invocation.argument(0);
     const std::vector<std::string> files = write_handler_project(name);
     invocation.output().either(Object{{"name", name}, {"files", Array(files.begin(), files.end())}},
@@ -149,18 +149,18 @@ Commands plugin_commands() {
          .summary = "List the backends and the handlers.",
          .details = "It needs no config. With one, it looks in the `dirs` of [plugins] too.",
          .example = "plugin list",
-         .run = list},
+         .run = list_plugins},
         {.name = "plugin describe",
          .arguments = {"NAME"},
          .summary = "Show a plugin's settings and log codes.",
          .details = "NAME may be the path of a .so. Nothing is started.",
          .example = "plugin describe webhook",
-         .run = describe},
+         .run = describe_plugin},
         {.name = "plugin new",
          .arguments = {"NAME"},
          .summary = "Write a folder whose CMake project builds the handler NAME.so.",
          .example = "plugin new invoices",
-         .run = create},
+         .run = new_plugin},
         plugin_test_command(),
     };
 }

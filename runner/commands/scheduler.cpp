@@ -9,7 +9,7 @@
 namespace weir::runner {
 namespace {
 
-constexpr std::int64_t messages_listed = 20;
+constexpr std::int64_t occurrences_listed = 20;
 constexpr std::int64_t times_listed = 5;
 constexpr std::int64_t times_listed_max = 100'000;
 
@@ -18,44 +18,44 @@ Scheduler scheduler_of(Invocation& invocation) {
     return invocation.client().scheduler(invocation.argument(0));
 }
 
-void list(Invocation& invocation) {
+void list_schedules(Invocation& invocation) {
     invocation.output().table(views(invocation.client().schedules(invocation.context())),
                               schedule_columns());
 }
 
-void get(Invocation& invocation) {
+void get_schedule(Invocation& invocation) {
     invocation.output().record(view(scheduler_of(invocation).get(invocation.context())));
 }
 
-void status(Invocation& invocation) {
+void schedule_status(Invocation& invocation) {
     invocation.output().table(
         views(scheduler_of(invocation).status(invocation.context())),
         {"consumer_group", "ran_count", "succeeded_count", "superseded_count", "failed_count"});
 }
 
-void messages(Invocation& invocation) {
-    const std::int64_t limit = invocation.integer("limit", 1).value_or(messages_listed);
+void schedule_messages(Invocation& invocation) {
+    const std::int64_t limit = invocation.integer("limit", 1).value_or(occurrences_listed);
     invocation.output().table(views(scheduler_of(invocation).messages(invocation.context(), limit)),
                               {"consumer_group", "message_id", "scheduled_at", "produced_at",
                                "outcome", "superseded_by", "superseded_at"});
 }
 
-void run(Invocation& invocation) {
+void run_schedule(Invocation& invocation) {
     invocation.output().record(
         {{"message_id", scheduler_of(invocation).run(invocation.context())}});
 }
 
 void suspend(Invocation& invocation) {
     scheduler_of(invocation).suspend(invocation.context());
-    get(invocation);
+    get_schedule(invocation);
 }
 
 void unsuspend(Invocation& invocation) {
     scheduler_of(invocation).unsuspend(invocation.context());
-    get(invocation);
+    get_schedule(invocation);
 }
 
-void destroy(Invocation& invocation) {
+void destroy_schedule(Invocation& invocation) {
     const Scheduler scheduler = scheduler_of(invocation);
     const std::string name = scheduler.get(invocation.context()).spec.name;
     invocation.confirm("Destroy the schedule " + name);
@@ -90,33 +90,33 @@ Commands scheduler_commands() {
         {.name = "scheduler list",
          .summary = "List the schedules.",
          .example = "scheduler list",
-         .run = list},
+         .run = list_schedules},
         {.name = "scheduler get",
          .arguments = {"NAME"},
          .summary = "Show a schedule's settings, and when it last and next fires.",
          .example = "scheduler get payment-reminder",
-         .run = get},
+         .run = get_schedule},
         {.name = "scheduler status",
          .arguments = {"NAME"},
          .summary = "Count a schedule's outcomes, in each group.",
          .details = "It covers the schedule's retained messages, for each group whose bindings "
                     "match its name. `ran_count` is those that succeeded or failed.",
          .example = "scheduler status payment-reminder",
-         .run = status},
+         .run = schedule_status},
         {.name = "scheduler messages",
          .arguments = {"NAME"},
          .summary = "Show what became of a schedule's newest messages, in each group.",
          .details = "The outcome is the first that applies of `succeeded`, `failed` (retries may "
                     "remain), `superseded`, `deferred` and `pending`.",
          .flags = {{"limit", "N",
-                    fmt::format("The newest N messages. The default is {}.", messages_listed)}},
+                    fmt::format("The newest N messages. The default is {}.", occurrences_listed)}},
          .example = "scheduler messages payment-reminder --limit 5",
-         .run = messages},
+         .run = schedule_messages},
         {.name = "scheduler run",
          .arguments = {"NAME"},
          .summary = "Produce a schedule's message now, even if it is suspended.",
          .example = "scheduler run payment-reminder",
-         .run = run},
+         .run = run_schedule},
         {.name = "scheduler suspend",
          .arguments = {"NAME"},
          .summary = "Stop a schedule from firing.",
@@ -132,7 +132,7 @@ Commands scheduler_commands() {
          .arguments = {"NAME"},
          .summary = "Delete a schedule. Its messages stay in their stream.",
          .example = "scheduler destroy payment-reminder --yes",
-         .run = destroy},
+         .run = destroy_schedule},
         {.name = "scheduler next",
          .arguments = {"CRON"},
          .summary = "Print the coming times of a cron expression.",

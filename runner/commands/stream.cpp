@@ -41,18 +41,18 @@ std::vector<StoredMessage> next_page(const Stream& stream, const Context& contex
     return page;
 }
 
-void list(Invocation& invocation) {
+void list_streams(Invocation& invocation) {
     invocation.output().table(views(invocation.client().streams(invocation.context())),
                               stream_columns());
 }
 
-void get(Invocation& invocation) {
+void get_stream(Invocation& invocation) {
     const Stream stream = stream_of(invocation);
     const StreamInfo info = stream.get(invocation.context());
     invocation.output().record(view(info, stream.extent(invocation.context())));
 }
 
-void messages(Invocation& invocation) {
+void list_messages(Invocation& invocation) {
     MessageQuery query{.after = invocation.integer("after", 0).value_or(0),
                        .before = invocation.integer("before", 1),
                        .newest_first = invocation.has("newest")};
@@ -133,7 +133,7 @@ void rename(Invocation& invocation) {
     invocation.output().note("Change the name in every config too, or the old one is made anew.");
 }
 
-void destroy(Invocation& invocation) {
+void destroy_stream(Invocation& invocation) {
     const Stream stream = stream_of(invocation);
     const StreamInfo info = stream.get(invocation.context());
     invocation.confirm(fmt::format("Destroy the stream {}, with its messages, groups and schedules",
@@ -149,12 +149,12 @@ Commands stream_commands() {
         {.name = "stream list",
          .summary = "List the streams.",
          .example = "stream list",
-         .run = list},
+         .run = list_streams},
         {.name = "stream get",
          .arguments = {"STREAM"},
          .summary = "Show a stream's settings, and the ids that it holds.",
          .example = "stream get payments",
-         .run = get},
+         .run = get_stream},
         {.name = "stream messages",
          .arguments = {"STREAM"},
          .summary = "List a stream's messages, the oldest first.",
@@ -164,7 +164,7 @@ Commands stream_commands() {
                    {"limit", "N", fmt::format("At most N. The default is {}.", messages_listed)},
                    {"all", "", "No limit."}},
          .example = "stream messages payments --newest --limit 5",
-         .run = messages},
+         .run = list_messages},
         {.name = "stream tail",
          .arguments = {"STREAM"},
          .summary = "Print the newest messages, then each as it arrives.",
@@ -194,7 +194,7 @@ Commands stream_commands() {
          .summary = "Delete a stream and all that belongs to it.",
          .flags = {{"force", "", "Even though it has messages, groups or schedules."}},
          .example = "stream destroy payments --force --yes",
-         .run = destroy},
+         .run = destroy_stream},
     };
 }
 

@@ -10,7 +10,7 @@
 namespace weir::runner {
 namespace {
 
-constexpr std::string_view introduction = R"(
+constexpr std::string_view settings_introduction = R"(
 The runner reads one TOML file: `--config FILE`, else `$WEIR_CONFIG`, else `./weir.toml`.
 `runner check` validates it with no database, and an error gives the file, line, key and fix.
 
@@ -99,7 +99,7 @@ std::string backend_tables() {
 }  // namespace
 
 std::string configuration_page() {
-    std::string text = page_heading("Configuration").append(introduction);
+    std::string text = page_heading("Configuration").append(settings_introduction);
     for (const config::Section& section : config::sections()) {
         Config defaults;
         const std::string title = section.repeats ? '[' + section.name + ']' : section.name;

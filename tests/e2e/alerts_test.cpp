@@ -3,6 +3,8 @@
 #include "support/catch.hpp"
 #include "support/deployment.hpp"
 
+namespace alerts_test {
+
 using namespace weir;
 using namespace weir::test;
 using Catch::Contains;
@@ -159,3 +161,5 @@ TEST_CASE("an alert starts and resolves once, across a restart and a change of l
     REQUIRE(firing.size() == 1);
     CHECK(firing[0].subject.stream == "mail");
 }
+
+}  // namespace alerts_test

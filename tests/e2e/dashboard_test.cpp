@@ -4,6 +4,8 @@
 #include "support/catch.hpp"
 #include "support/deployment.hpp"
 
+namespace dashboard_test {
+
 using namespace weir;
 using namespace weir::test;
 
@@ -102,3 +104,5 @@ TEST_CASE("an operator finds a dead letter that holds HTML, reads it as text, an
     CHECK(runner.stop().status == 0);
     browser.wait_for_text("#link", "Out of date");
 }
+
+}  // namespace dashboard_test

@@ -3,6 +3,8 @@
 #include "support/paths.hpp"
 #include "support/results.hpp"
 
+namespace house_rules_test {
+
 using namespace weir::test;
 
 namespace {
@@ -44,3 +46,5 @@ TEST_CASE("bundled handlers include only the handler headers") {
 TEST_CASE("public headers need nothing but each other and the standard library") {
     CHECK(includes("core/include", R"((?!<weir/|<\w+(\.h)?>))") == "");
 }
+
+}  // namespace house_rules_test

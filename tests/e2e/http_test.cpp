@@ -8,6 +8,8 @@
 #include "support/paths.hpp"
 #include "support/tcp_proxy.hpp"
 
+namespace http_test {
+
 using namespace weir;
 using namespace weir::test;
 using Catch::Contains;
@@ -329,3 +331,5 @@ TEST_CASE("readiness and metrics follow a PostgreSQL that falls silent, while he
     proxy.resume();
     CHECK(eventually([&] { return http.anyone.get("/readyz").status == 200; }));
 }
+
+}  // namespace http_test

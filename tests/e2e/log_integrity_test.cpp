@@ -10,6 +10,8 @@
 #include "support/catch.hpp"
 #include "support/deployment.hpp"
 
+namespace log_integrity_test {
+
 using namespace std::chrono_literals;
 using namespace weir;
 using namespace weir::test;
@@ -204,3 +206,5 @@ TEST_CASE("statistics from a nearly empty exception table don't make claims larg
         CHECK(database.session().number("SELECT seq_tup_read + idx_tup_fetch" + stats) < 10 * rows);
     }
 }
+
+}  // namespace log_integrity_test

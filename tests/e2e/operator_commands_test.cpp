@@ -3,6 +3,8 @@
 #include "support/catch.hpp"
 #include "support/results.hpp"
 
+namespace operator_commands_test {
+
 using namespace weir;
 using namespace weir::test;
 
@@ -248,3 +250,5 @@ TEST_CASE("migrate reports and creates the tables") {
     CHECK(to_text(weir.json({"migrate", "status"})["version"]) == "1");
     CHECK(weir.ok({"consumer", "list", "--output=json"}).out == "[]\n");
 }
+
+}  // namespace operator_commands_test

@@ -7,6 +7,8 @@
 #include "support/deployment.hpp"
 #include "support/paths.hpp"
 
+namespace outbox_test {
+
 using namespace std::chrono_literals;
 using namespace weir;
 using namespace weir::test;
@@ -280,3 +282,5 @@ TEST_CASE("the manual's SQL runs as written") {
         CHECK_THROWS_WITH(reader.run(produce_sql(database, "1")), denied);
     }
 }
+
+}  // namespace outbox_test

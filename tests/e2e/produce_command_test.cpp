@@ -4,6 +4,8 @@
 #include "support/paths.hpp"
 #include "support/results.hpp"
 
+namespace produce_command_test {
+
 using namespace weir;
 using namespace weir::test;
 
@@ -169,3 +171,5 @@ TEST_CASE("a terminal sees progress, and is asked before anything is destroyed")
     CHECK(at_terminal("stream destroy jobs --force", "y\n").status == 0);
     CHECK(refused(weir, {"stream", "get", "jobs"}).verdict == "1 SQL0005");
 }
+
+}  // namespace produce_command_test

@@ -5,6 +5,8 @@
 #include "support/paths.hpp"
 #include "support/results.hpp"
 
+namespace reference_test {
+
 using namespace weir;
 using namespace weir::test;
 
@@ -129,3 +131,5 @@ TEST_CASE("zsh completes them too") {
                                   "zsh", build_path("bin/runner")});
     CHECK(offered.out + offered.err == "list retry discard\n");
 }
+
+}  // namespace reference_test

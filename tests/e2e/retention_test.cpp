@@ -8,6 +8,8 @@
 #include "support/catch.hpp"
 #include "support/deployment.hpp"
 
+namespace retention_test {
+
 using namespace std::chrono_literals;
 using namespace weir;
 using namespace weir::test;
@@ -172,3 +174,5 @@ TEST_CASE("a long read stalls neither a partition's rollover nor producing durin
     reader.run("COMMIT");
     CHECK(eventually([&] { return retained(jobs).empty() && jobs.extent({}).partitions <= 2; }));
 }
+
+}  // namespace retention_test

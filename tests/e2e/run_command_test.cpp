@@ -5,6 +5,8 @@
 #include "support/paths.hpp"
 #include "support/results.hpp"
 
+namespace run_command_test {
+
 using namespace weir;
 using namespace weir::test;
 
@@ -228,3 +230,5 @@ TEST_CASE("a backup taken as docs/deploying.md says can be restored and run") {
     }
     CHECK(handled == Texts{"2", "3"});
 }
+
+}  // namespace run_command_test

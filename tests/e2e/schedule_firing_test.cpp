@@ -11,6 +11,8 @@
 #include "support/deployment.hpp"
 #include "support/paths.hpp"
 
+namespace schedule_firing_test {
+
 using namespace std::chrono_literals;
 using namespace weir;
 using namespace weir::test;
@@ -274,3 +276,5 @@ TEST_CASE("check refuses a bad schedule at its line, and `scheduler next` needs 
     CHECK(next({"0 0 30 2 *"}).status == 2);
     CHECK(next({"@daily", "--count", "0"}).status == 2);
 }
+
+}  // namespace schedule_firing_test

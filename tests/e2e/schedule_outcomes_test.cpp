@@ -7,6 +7,8 @@
 #include "support/catch.hpp"
 #include "support/deployment.hpp"
 
+namespace schedule_outcomes_test {
+
 using namespace std::chrono_literals;
 using namespace weir;
 using namespace weir::test;
@@ -264,3 +266,5 @@ TEST_CASE("a stop or a deadline ends a read that would never finish") {
     }
     CHECK(scheduler.get({}).spec.name == "report");
 }
+
+}  // namespace schedule_outcomes_test

@@ -9,6 +9,8 @@
 #include "support/catch.hpp"
 #include "support/deployment.hpp"
 
+namespace sqlite_file_test {
+
 using namespace std::chrono_literals;
 using namespace weir;
 using namespace weir::test;
@@ -213,3 +215,5 @@ TEST_CASE("the outbox takes only text that every reader can take, and its rows c
     }
     CHECK(payloads == std::vector<std::string>{"\"é😀\"", "2", "3"});
 }
+
+}  // namespace sqlite_file_test

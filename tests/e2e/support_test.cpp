@@ -4,6 +4,8 @@
 #include "support/tcp_proxy.hpp"
 #include "support/test_database.hpp"
 
+namespace support_test {
+
 using namespace weir;
 using namespace weir::test;
 
@@ -38,3 +40,5 @@ TEST_CASE("an outside session rolls back when it ends") {
     database.sql("BEGIN; INSERT INTO t VALUES (1)");
     CHECK(database.session().number("SELECT count(*) FROM t") == 0);
 }
+
+}  // namespace support_test

@@ -9,16 +9,16 @@
 namespace weir::sqlite {
 namespace {
 
-using Text = std::string_view;
+using View = std::string_view;
 
 // `written` is an object of the options as the application gave them, with null for the rest.
-std::string stored_options(Text written) {
+std::string stored_options(View written) {
     return written.empty() || find_json_fault(written)
                ? std::string()
                : to_json(to_object(to_options(parse_json(written))));
 }
 
-std::optional<Time> delivery_time(Text deliver_at, Text delay, Time queued_at) {
+std::optional<Time> delivery_time(View deliver_at, View delay, Time queued_at) {
     if (const auto wait = parse_duration(delay)) {
         return queued_at + *wait;
     }
@@ -39,8 +39,8 @@ struct Pass {
         std::size_t bytes = 0;
         for (const auto [id, stream, queued_at, payload, key, routing_key, idempotency_key, headers,
                          emit_options, options, schema_version, rank, deliver_at, delay] :
-             tx.query<std::int64_t, StreamId, Time, Text, Text, Text, Text, Text, Text, Text,
-                      std::int32_t, std::optional<std::int64_t>, Text, Text>(
+             tx.query<std::int64_t, StreamId, Time, View, View, View, View, View, View, View,
+                      std::int32_t, std::optional<std::int64_t>, View, View>(
                  R"(SELECT o.id, s.id, queued_at, payload, key, routing_key, idempotency_key,
                         CASE WHEN json_valid(headers) THEN nullif(json(headers), '{}') END,
                         nullif(emit_options, '{}'),

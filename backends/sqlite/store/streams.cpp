@@ -32,7 +32,7 @@ std::vector<StreamInfo> select_streams(Transaction& tx, const char* clause,
     return streams;
 }
 
-std::optional<StreamInfo> find_named(Transaction& tx, const std::string& name) {
+std::optional<StreamInfo> find_stream_named(Transaction& tx, const std::string& name) {
     return only(select_streams(tx, "WHERE name = ?1", name));
 }
 
@@ -60,7 +60,7 @@ class SqliteStreams final : public Part<Streams> {
 
     Declared<StreamInfo> declare(const Context& context, const StreamSpec& spec) override {
         return declare_with<StreamInfo>(
-            file(), context, [&](Transaction& tx) { return find_named(tx, spec.name); },
+            file(), context, [&](Transaction& tx) { return find_stream_named(tx, spec.name); },
             [&](const StreamInfo& stored) {
                 return stored.spec == spec || stored.spec.revision > spec.revision;
             },
@@ -68,7 +68,7 @@ class SqliteStreams final : public Part<Streams> {
     }
 
     std::optional<StreamInfo> find(const Context& context, const std::string& name) override {
-        return file().read(context, [&](Transaction& tx) { return find_named(tx, name); });
+        return file().read(context, [&](Transaction& tx) { return find_stream_named(tx, name); });
     }
 
     std::optional<StreamInfo> find(const Context& context, StreamId id) override {
@@ -91,7 +91,7 @@ class SqliteStreams final : public Part<Streams> {
     void rename(const Context& context, StreamId id, const std::string& name) override {
         file().write(context, [&](Transaction& tx) {
             require_stream(tx, id);
-            if (const auto holder = find_named(tx, name)) {
+            if (const auto holder = find_stream_named(tx, name)) {
                 if (holder->id == id) {
                     return;
                 }
