@@ -25,6 +25,8 @@ struct AppendQueue::Flight {
     bool shared = false;
     bool in_the_air = false;
     bool may_be_stored = false;
+    bool disbanded =
+        false;  // a caller was told that its rows are not stored, so they must never be
     Instant resend_until = Instant::max();
     std::optional<Error> last_error;
     RetryPause pause;
@@ -56,7 +58,8 @@ std::vector<Produced> AppendQueue::append(const Context& context,
         if (context.ended()) {
             give_up(context, caller);
         }
-        const std::shared_ptr<Flight> flight = caller.flight ? caller.flight : board();
+        const std::shared_ptr<Flight> flight =
+            caller.flight && !caller.flight->disbanded ? caller.flight : board();
         fly(context, *flight, lock);
     }
     if (caller.error) {
@@ -171,12 +174,15 @@ void AppendQueue::fail(Flight& flight, const Error& error) {
 void AppendQueue::give_up(const Context& context, Caller& caller) {
     std::erase(callers_, &caller);
     wake_front();
-    const Flight* flight = caller.flight.get();
+    Flight* flight = caller.flight.get();
     if (flight != nullptr && (flight->in_the_air || flight->may_be_stored)) {
         const Error lost(codes::reply_lost,
                          "no confirmation came in time, and the messages may "
                          "have been stored");
         throw flight->last_error ? lost.with_cause(*flight->last_error) : Error(lost);
+    }
+    if (flight != nullptr) {
+        flight->disbanded = true;
     }
     if (flight != nullptr && flight->last_error && !context.stop.stop_requested() &&
         !flight->last_error->is(codes::cancelled)) {
