@@ -18,6 +18,10 @@ static_assert(limits::small_message_bytes_max == 2048, "the schema's indexes hav
 // it.
 constexpr Duration full_scan_interval = 30s;
 
+// Small packs reuse the server's memory, where one large pack has the kernel map megabytes afresh.
+constexpr MessageId ids_per_pack = 400;
+constexpr MessageId packs_max = 250;
+
 // A binding as a pattern for LIKE.
 std::string to_like(std::string_view binding) {
     std::string pattern;
@@ -54,11 +58,19 @@ class MessageLog final : public backend::MessageLog {
 
     backend::Rows read(const Context& context, StreamId stream, backend::IdRange ids,
                        const Filter& filter) override {
-        // Planning folds the two filters away when they are empty.
-        static const std::string sql = packing_query(R"(weir.log
+        // A pack for every $6 ids. Planning folds the two filters away when they are empty. The
+        // last condition is always true, and makes the planner expect one pack: on a new partition,
+        // its estimate for all of them would start the JIT compiler for every read.
+        static const std::string sql =
+            "SELECT pack.* FROM generate_series($2::bigint, $3::bigint - 1, $6::bigint) low, "
+            "LATERAL (" +
+            packing_query(R"(weir.log
             WHERE stream_id = $1::bigint::integer AND id > $2 AND id <= $3
+              AND id > low AND id <= low + $6
               AND ($4::text[] = '{}' OR '.' || coalesce(routing_key, '') LIKE ANY ($4))
-              AND ($5::bigint[] = '{}' OR coalesce(schema_version, 1) = ANY ($5)))");
+              AND ($5::bigint[] = '{}' OR coalesce(schema_version, 1) = ANY ($5))) pack
+            WHERE low - low = 0)");
+        const MessageId step = std::max(ids_per_pack, (ids.high - ids.low) / packs_max + 1);
         std::vector<std::string> patterns;
         patterns.reserve(filter.bindings.size());
         for (const std::string& binding : filter.bindings) {
@@ -66,7 +78,7 @@ class MessageLog final : public backend::MessageLog {
         }
         return unpack(pool_.read(context, sql,
                                  {stream, ids.low, ids.high, Parameter::texts(patterns),
-                                  Parameter::numbers(filter.schema_versions)}));
+                                  Parameter::numbers(filter.schema_versions), step}));
     }
 
     backend::Rows browse(const Context& context, StreamId stream,

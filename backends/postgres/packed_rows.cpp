@@ -48,19 +48,43 @@ constexpr std::array<SparseColumn, 11> sparse_columns{{
 
 constexpr std::size_t dense_columns = 3;
 
+// A bigint[] in its binary form, in hex. The server makes that far quicker than decimal text.
+class HexArray {
+  public:
+    explicit HexArray(std::string_view hex)
+        : hex_(hex.substr(std::min(header_digits, hex.size()))) {}
+
+    [[nodiscard]] std::size_t size() const { return hex_.size() / (length_digits + value_digits); }
+
+    std::int64_t operator[](std::size_t index) const {
+        std::uint64_t value = 0;
+        for (const char digit :
+             hex_.substr(index * (length_digits + value_digits) + length_digits, value_digits)) {
+            value = value << 4U |
+                    static_cast<std::uint64_t>(digit <= '9' ? digit - '0' : digit - 'a' + 10);
+        }
+        return static_cast<std::int64_t>(value);
+    }
+
+  private:
+    static constexpr std::size_t header_digits = 40;
+    static constexpr std::size_t length_digits = 8;
+    static constexpr std::size_t value_digits = 16;
+
+    std::string_view hex_;
+};
+
 // Every aggregate of a pack saw its messages in the same order.
 void unpack_one(const std::vector<Cell>& pack, std::vector<Row>& rows) {
     const std::size_t first = rows.size();
-    std::string_view ids = pack[0].text;
-    std::string_view times = pack[1].text;
+    const HexArray ids(pack[0].text);
+    const HexArray times(pack[1].text);
     std::string_view payloads = pack[2].text;
-    if (first == 0) {
-        rows.reserve(static_cast<std::size_t>(std::ranges::count(ids, ' ')) + 1);
-    }
-    while (!ids.empty()) {
+
+    for (std::size_t i = 0; i < ids.size(); ++i) {
         Row& row = rows.emplace_back();
-        row.id = take_number(ids);
-        row.produced_at = Time(Duration(take_number(times)));
+        row.id = ids[i];
+        row.produced_at = Time(Duration(times[i]));
         row.payload = payloads.substr(0, payloads.find(payload_separator));
         payloads.remove_prefix(std::min(row.payload.size() + 1, payloads.size()));
     }
@@ -83,7 +107,8 @@ void unpack_one(const std::vector<Cell>& pack, std::vector<Row>& rows) {
 std::string packing_query(std::string_view source) {
     static const std::string select = [] {
         std::string sql =
-            "SELECT string_agg(id::text, ' '), string_agg(produced_at::text, ' '), "
+            "SELECT encode(array_send(array_agg(id)), 'hex'), "
+            "encode(array_send(array_agg(produced_at)), 'hex'), "
             "string_agg(payload, E'\\x1e')";
         for (const SparseColumn& column : sparse_columns) {
             sql += fmt::format(
@@ -97,6 +122,11 @@ std::string packing_query(std::string_view source) {
 
 backend::Rows unpack(const Result& result) {
     backend::Rows unpacked{.storage = result.storage};
+    std::size_t count = 0;
+    for (const std::vector<Cell>& pack : result.rows) {
+        count += HexArray(pack[0].text).size();
+    }
+    unpacked.rows.reserve(count);
     for (const std::vector<Cell>& pack : result.rows) {
         unpack_one(pack, unpacked.rows);
     }

@@ -12,7 +12,7 @@
 namespace weir::postgres {
 
 // A query for the messages in `source`, which is a FROM clause over weir.log and what follows it.
-// With a GROUP BY, it gives several packs.
+// Each row of its result is one pack.
 [[nodiscard]] std::string packing_query(std::string_view source);
 
 // The messages of such a query, in id order.
