@@ -40,7 +40,7 @@ class Postgres final : public backend::Backend {
 };
 
 // The name goes into SQL, also inside string literals, and into the name of a NOTIFY channel.
-const std::string& checked_schema(const std::string& schema) {
+std::string checked_schema(const std::string& schema) {
     constexpr std::size_t bytes_max = 48;
     if (schema.empty() || schema.size() > bytes_max ||
         schema.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos) {

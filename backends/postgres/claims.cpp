@@ -113,6 +113,9 @@ class Claims final : public backend::Claims {
                              row[1].numbers(), claimed);
             }
         } catch (const Error& error) {
+            if (!error.transient() && !error.is(codes::cancelled)) {
+                throw;
+            }
             throw Error(codes::reply_lost,
                         "exceptions were claimed, but their messages were not read")
                 .with_cause(error);

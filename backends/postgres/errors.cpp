@@ -10,10 +10,10 @@
 namespace weir::postgres {
 namespace {
 
-// Whether the error may have struck after the procedure's own commit.
+// Whether the error may have struck after the procedure's own commit. 54000 is a full NOTIFY queue.
 bool leaves_doubt(std::string_view sqlstate) {
     return sqlstate.empty() || sqlstate.starts_with("08") || sqlstate.starts_with("57") ||
-           sqlstate == "40003";
+           sqlstate == "40003" || sqlstate == "54000";
 }
 
 const Code& classify(std::string_view sqlstate) {

@@ -164,9 +164,11 @@ BEGIN
     -- A repeat writes too, so that its commit waits for a standby that the first may not have reached.
     UPDATE weir.appends SET at = at WHERE token = p_token
     RETURNING head, answers INTO p_head, p_answers;
-    IF NOT FOUND THEN
-        SELECT * INTO p_head, p_answers FROM weir.store(stream, batch, p_count::integer, p_token);
+    IF FOUND THEN
+        COMMIT;
+        RETURN;  -- the announcement may be what failed the first time
     END IF;
+    SELECT * INTO p_head, p_answers FROM weir.store(stream, batch, p_count::integer, p_token);
     COMMIT;
     CALL weir.announce_append(p_stream);
 END $$;
