@@ -26,7 +26,7 @@ MessageId first_id_at(const Context& context, Session& session, const StreamInfo
     return candidate;
 }
 
-const ExceptionSelector& checked(const ExceptionSelector& selector) {
+ExceptionSelector checked(const ExceptionSelector& selector) {
     if (!is_storable_text(selector.key.value_or("")) ||
         !is_storable_text(selector.error.value_or(""))) {
         throw Error(codes::invalid_argument, "a key or an error to look for must be UTF-8 text");

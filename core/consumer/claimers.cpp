@@ -35,10 +35,10 @@ bool persist(const Instance& instance, Kind kind, const Context& patience, Call 
 
 // Claims with one token however often it must try, so that a lost reply strands no lease.
 template <typename Call>
-bool persist_claim(const Instance& instance, Batch::Lease& lease,
+void persist_claim(const Instance& instance, const Context& patience, Batch::Lease& lease,
                    std::shared_ptr<const Policy>& policy, std::size_t messages_max, Call call) {
     lease.token = random_token();
-    return persist(instance, lease.kind, instance.until_stop(), [&] {
+    persist(instance, lease.kind, patience, [&] {
         policy = instance.policy();
         lease.requested_at = steady_now();
         call(backend::Claim{.group = instance.group.id,
@@ -48,7 +48,8 @@ bool persist_claim(const Instance& instance, Batch::Lease& lease,
     });
 }
 
-void read_range(Instance& instance, Batch& batch, const backend::ClaimedRange& claimed) {
+void read_range(Instance& instance, Batch& batch, const backend::ClaimedRange& claimed,
+                std::size_t asked) {
     backend::Rows rows;
     const Context patience{.stop = instance.stop.get_token(), .deadline = batch.lease_end};
     if (!persist(instance, Kind::range, patience, [&] {
@@ -60,6 +61,10 @@ void read_range(Instance& instance, Batch& batch, const backend::ClaimedRange& c
     }
     plan_range(batch, claimed, std::move(rows), instance.logger(Kind::range));
     instance.count({.claimed = batch.items().size()});
+    if (!claimed.pending && !claimed.reclaimed) {
+        instance.queue.observe_range(
+            std::min<std::size_t>(claimed.ids.high - claimed.ids.low, asked), batch.unfinished());
+    }
     instance.queue.set_phase(batch, batch.keyed ? Batch::Phase::reserving : Batch::Phase::open);
 }
 
@@ -69,10 +74,14 @@ BatchPtr claim_some(Instance& instance, std::size_t messages_max, bool suspects,
     Batch::Lease lease{.kind = Kind::exceptions};
     std::shared_ptr<const Policy> policy;
     backend::ClaimedExceptions claimed;
-    persist_claim(instance, lease, policy, messages_max, [&](const backend::Claim& claim) {
-        claimed = instance.backend.claims().claim_exceptions(
-            instance.until_abort(), {claim, suspects, policy->logs(DeliveryEvent::deferred)});
-    });
+    // Every group in the process waits while a suspect is claimed, so that must not go on for long.
+    const Context patience =
+        suspects ? instance.until_stop().within(2 * quiet_retries) : instance.until_stop();
+    persist_claim(
+        instance, patience, lease, policy, messages_max, [&](const backend::Claim& claim) {
+            claimed = instance.backend.claims().claim_exceptions(
+                instance.until_abort(), {claim, suspects, policy->logs(DeliveryEvent::deferred)});
+        });
     suspects_due = claimed.suspects_due;
     if (claimed.next_due) {
         instance.queue.hint(Kind::exceptions, steady_now() + *claimed.next_due);
@@ -152,9 +161,11 @@ void claim_ranges(Instance& instance) {
         Batch::Lease lease{.kind = Kind::range};
         std::shared_ptr<const Policy> policy;
         std::optional<backend::ClaimedRange> claimed;
-        persist_claim(instance, lease, policy, *size, [&](const backend::Claim& claim) {
-            claimed = instance.backend.claims().claim_range(instance.until_abort(), claim);
-        });
+        persist_claim(instance, instance.until_stop(), lease, policy, *size,
+                      [&](const backend::Claim& claim) {
+                          claimed =
+                              instance.backend.claims().claim_range(instance.until_abort(), claim);
+                      });
         if (!claimed) {
             instance.queue.end_turn(Kind::range);
             continue;
@@ -175,7 +186,7 @@ void claim_ranges(Instance& instance) {
             instance.queue.hint(Kind::range);
         }
         instance.queue.end_turn(Kind::range, batch);
-        read_range(instance, *batch, *claimed);
+        read_range(instance, *batch, *claimed, *size);
         if (!full) {
             instance.queue.hint(Kind::range);
         }

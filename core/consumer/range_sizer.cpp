@@ -20,6 +20,13 @@ RangeSizer::RangeSizer(std::size_t workers, std::size_t batch_limit)
       batch_limit_(batch_limit),
       size_(std::min(workers * first_messages_per_worker, batch_limit)) {}
 
+void RangeSizer::observe_range(std::size_t ids, std::size_t runnable) {
+    const std::size_t seen = runnable > 0 ? ids / runnable : ids * growth_max;
+    ids_per_message_ = std::clamp<std::size_t>(seen, 1, ids_per_message_ * growth_max);
+}
+
+std::size_t RangeSizer::span() const { return std::min(size_ * ids_per_message_, batch_limit_); }
+
 void RangeSizer::observe(std::uint64_t runs, std::chrono::nanoseconds busy) {
     if (runs == 0) {
         return;

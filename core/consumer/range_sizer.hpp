@@ -14,7 +14,12 @@ class RangeSizer {
     // Takes in the runs since the last call, and the time that they took together.
     void observe(std::uint64_t runs, std::chrono::nanoseconds busy);
 
+    // Takes in how many of a range's ids had a message to run. The rest were filtered or the like.
+    void observe_range(std::size_t ids, std::size_t runnable);
+
+    // In messages to run, and in the ids that probably hold so many.
     [[nodiscard]] std::size_t size() const { return size_; }
+    [[nodiscard]] std::size_t span() const;
 
     // How many claims may wait for a worker. With a slow or unknown handler none does, so that
     // other runners get the work; with a quick one, the database is the limit and reads overlap.
@@ -24,6 +29,7 @@ class RangeSizer {
     std::size_t workers_;
     std::size_t batch_limit_;
     std::size_t size_;
+    std::size_t ids_per_message_ = 1;
     std::size_t claims_ahead_ = 0;
 };
 

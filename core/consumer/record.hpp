@@ -18,6 +18,9 @@ class Record {
     // The same Record may be sent again after an error.
     [[nodiscard]] backend::Recorded send(const Context& context, backend::Claims& claims) const;
 
+    // Makes it no longer a renewal.
+    void leave_lease_end() { results_.extend.reset(); }
+
     // Brings the batch up to date with a write that was applied.
     void commit(Instant sent_at);
 

@@ -40,6 +40,9 @@ class Recorder {
 
   private:
     static bool has_results(const Batch& batch) { return batch.unfinished() < batch.held; }
+    static bool spent(const Batch& batch) {
+        return batch.stale && batch.claim.kind == Kind::range && !batch.any_running();
+    }
     static bool gone(const Batch& batch) { return batch.lost || batch.held == 0; }
 
     void tend(Batch& batch) {
@@ -54,8 +57,10 @@ class Recorder {
         }
         if (batch.unfinished() == 0) {
             record(batch);
-        } else if ((batch.stale && range && !batch.any_running()) ||
-                   instance_.abort.stop_requested()) {
+        } else if (spent(batch) || instance_.abort.stop_requested()) {
+            if (instance_.tuning.renew_leases && has_results(batch)) {
+                record(batch);  // what finished while renewals failed need not run again
+            }
             batch.lost = true;  // it waits to be reclaimed
             queue_.remove(batch);
         } else if (instance_.tuning.renew_leases) {
@@ -128,6 +133,9 @@ class Recorder {
         const bool answered = persist(batch, [&] {
             // After a lost reply, the lease may count from that earlier try.
             sent_at = reply_lost ? sent_at : steady_now();
+            if (spent(batch)) {
+                record.leave_lease_end();
+            }
             try {
                 recorded = record.send(instance_.until_abort(), instance_.backend.claims());
             } catch (const Error& error) {

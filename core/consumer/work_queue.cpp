@@ -51,7 +51,7 @@ std::optional<std::size_t> WorkQueue::begin_turn(Kind kind) {
         } else {
             mine.hint_at = Instant::max();
             mine.in_turn = true;
-            return sizer_.size();
+            return kind == Kind::range ? sizer_.span() : sizer_.size();
         }
     }
     return std::nullopt;
@@ -89,6 +89,11 @@ void WorkQueue::set_phase(Batch& batch, Batch::Phase phase) {
     workers_wake_.notify_all();
     changed_ = true;
     recorder_wake_.notify_one();
+}
+
+void WorkQueue::observe_range(std::size_t ids, std::size_t runnable) {
+    const std::scoped_lock lock(mutex_);
+    sizer_.observe_range(ids, runnable);
 }
 
 void WorkQueue::await_removal(const Batch& batch) {
@@ -166,12 +171,12 @@ void WorkQueue::wake_claimers() {
     }
 }
 
-std::optional<WorkQueue::Snapshot> WorkQueue::await_change(Duration tick) {
+std::optional<WorkQueue::Snapshot> WorkQueue::await_change(Duration wait_max) {
     std::unique_lock lock(mutex_);
     if (batches_.empty()) {
         recorder_wake_.wait(lock, [&] { return closed_ || !batches_.empty(); });
     } else {
-        recorder_wake_.wait_for(lock, tick, [&] { return changed_; });
+        recorder_wake_.wait_for(lock, wait_max, [&] { return changed_; });
     }
     changed_ = false;
     if (closed_ && batches_.empty()) {

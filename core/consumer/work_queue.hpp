@@ -35,6 +35,7 @@ class WorkQueue {
     void end_turn(Kind kind, BatchPtr batch = nullptr);
     void add(BatchPtr batch);
     void set_phase(Batch& batch, Batch::Phase phase);
+    void observe_range(std::size_t ids, std::size_t runnable);
     void await_removal(const Batch& batch);
 
     // Workers. `next` waits for a batch with work, and is null after `stop`. Unless the batch is
@@ -46,13 +47,13 @@ class WorkQueue {
     void work_was_put_back();
     void wake_recorder();
 
-    // The recorder. `await_change` returns after at most `tick` while there are batches. It gives
-    // nothing once `close` has been called and all are removed.
+    // The recorder. `await_change` returns after at most `wait_max` while there are batches. It
+    // gives nothing once `close` has been called and all are removed.
     struct Snapshot {
         std::vector<BatchPtr> batches;
         bool worker_idle = false;
     };
-    [[nodiscard]] std::optional<Snapshot> await_change(Duration tick);
+    [[nodiscard]] std::optional<Snapshot> await_change(Duration wait_max);
     void remove(const Batch& batch);
     void note_stall();
     void close();

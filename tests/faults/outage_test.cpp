@@ -102,6 +102,23 @@ TEST_CASE_METHOD(Proxied, "a stop does not wait for a silent server") {
     CHECK(runner.log("SQL0041").size() == 1);
 }
 
+TEST_CASE_METHOD(Proxied, "what finished while renewals failed does not run again") {
+    database.set("timeout", Duration(1s));
+    const Drill weir(database, R"(
+        poll_interval = "20ms"
+        queue_margin = "1500ms"
+        record_margin = "100ms"
+        message.timeout = "3s")");
+    weir.put({{probe(R"("sleep_ms":2200)")}, {"2"}});
+    Process runner = weir.start({"--drain"});
+    weir.wait_for_start(1);
+    proxy.stall();
+    CHECK(runner.wait_for_code("SQL0105")["message_id"] == "2");
+    proxy.resume();
+    CHECK(runner.wait().status == 0);
+    CHECK(weir.ended_ids() == Ids{1, 2});
+}
+
 TEST_CASE("a terminated listener is noticed, and wake-ups resume") {
     const TestDatabase database(Engine::postgres);
     const Drill weir(database, "poll_interval = '1h'");

@@ -85,6 +85,18 @@ TEST_CASE("ranges start at four for each worker, and settle at a quarter second 
     CHECK(sizer.claims_ahead() == 0);
 }
 
+TEST_CASE("ranges widen over ids that have nothing to run, and narrow again") {
+    RangeSizer sizer(1, 10'000);
+    for (const std::size_t next : {32, 256, 2048, 10'000}) {
+        sizer.observe_range(sizer.span(), 0);
+        CHECK(sizer.span() == next);
+    }
+    sizer.observe_range(10'000, 100);
+    CHECK(sizer.span() == 400);
+    sizer.observe_range(400, 400);
+    CHECK(sizer.span() == 4);
+}
+
 TEST_CASE("in a binding, only * is special") {
     const auto binds = [](const char* binding, const char* key) {
         return Filter{{binding}}.binds(key);
