@@ -23,8 +23,9 @@ lint: configure  ## Check formatting, and run the linters
 	cmake --build $(BUILD) -j $(JOBS) --target all tests
 	@scripts/lint
 
-bench: configure  ## Measure Weir beside the bare databases. CASES="throughput" runs just that
+bench: configure  ## Measure Weir beside its peers and the bare databases. CASES="batch" runs just that
 	@scripts/need bench
+	@scripts/need-npm tests/bench/graphile
 	cmake --build $(BUILD) -j $(JOBS) --target all bench
 	$(BUILD)/tests/benchmarks $(CASES)
 

@@ -1,9 +1,13 @@
 find_package(SQLite3 REQUIRED)
+weir_find_library(soci::core soci_core soci/soci.h)
+weir_find_library(soci::sqlite3 soci_sqlite3 soci/sqlite3/soci-sqlite3.h)
 pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)
 
-weir_sources(sources)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP bench)
 add_executable(bench ${sources})
-target_link_libraries(bench PRIVATE weir_test_support PkgConfig::libpq SQLite::SQLite3)
+target_link_libraries(bench PRIVATE weir_test_support PkgConfig::libpq
+    soci::sqlite3 soci::core SQLite::SQLite3)
 set_target_properties(bench PROPERTIES
     OUTPUT_NAME benchmarks RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 # Linked last, so that it comes after the -O0 that the tests' support brings along.
@@ -11,4 +15,5 @@ add_library(bench_optimised INTERFACE)
 target_compile_options(bench_optimised INTERFACE -O2)
 target_link_libraries(bench PRIVATE bench_optimised)
 weir_depend_on_folder(bench "${PROJECT_SOURCE_DIR}")
+add_dependencies(bench test_tally)
 add_dependencies(tests bench)

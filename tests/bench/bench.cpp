@@ -2,69 +2,73 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdio>
+#include <cstdlib>
 #include <future>
 
 #include <fmt/core.h>
 
+#include "support/postgres_server.hpp"
+
 namespace weir::bench {
 namespace {
 
-double median(std::vector<double> values) {
-    std::ranges::sort(values);
-    return values.at(values.size() / 2);
-}
-
-std::string summary(const std::vector<double>& values) {
-    const auto [low, high] = std::ranges::minmax(values);
-    const double middle = median(values);
-    return fmt::format("{:>10.{}f} ±{:>2.0f}%", middle, middle < 100 ? 2 : 0,
-                       50 * (high - low) / middle);
+double scale() {
+    const char* text = std::getenv("SCALE");
+    const double factor = text != nullptr && *text != '\0' ? std::strtod(text, nullptr) : 1;
+    if (!(factor > 0)) {
+        throw std::runtime_error("SCALE must be a number above 0");
+    }
+    return factor;
 }
 
 }  // namespace
 
+std::size_t scaled(std::size_t count) {
+    const auto wanted = static_cast<std::size_t>(static_cast<double>(count) * scale());
+    return std::max<std::size_t>(wanted / range_size, 1) * range_size;
+}
+
+Duration scaled(Duration length) { return std::chrono::ceil<Duration>(length * scale()); }
+
+std::string payload_of(std::size_t bytes) {
+    std::string json = R"({"invoice":70412,"customer":"customer-42","amount":129.95,"note":")";
+    while (json.size() + 2 < bytes) {
+        json += static_cast<char>('a' + json.size() * 7 % 26);
+    }
+    return json + "\"}";
+}
+
 const std::string& payload() {
-    static const std::string text = [] {
-        std::string json = R"({"invoice":70412,"customer":"customer-42","amount":129.95,"note":")";
-        while (json.size() < 254) {
-            json += static_cast<char>('a' + json.size() * 7 % 26);
-        }
-        return json + "\"}";
-    }();
+    static const std::string text = payload_of(256);
     return text;
 }
 
-test::TestDatabase durable_database(test::Engine engine) {
-    if (engine == test::Engine::sqlite) {
+test::TestDatabase durable_database(Engine engine) {
+    if (engine == Engine::sqlite) {
         return test::TestDatabase(engine);
     }
     static const test::PostgresServer server({"fsync=on", "synchronous_commit=on",
                                               "full_page_writes=on", "shared_buffers=1GB",
                                               "max_wal_size=4GB"});
-    return test::TestDatabase(server);
+    return test::TestDatabase(server, test::TestDatabase::Afterwards::drop);
 }
 
-std::string jobs_toml(const std::string& consumer_lines) {
-    return test::stream_toml("jobs") +
-           "[[consumer]]\nstream = 'jobs'\ngroup = 'workers'\nhandler = 'discard'\n" +
-           consumer_lines;
+void settle(const test::TestDatabase& database) {
+    database.sql(database.is_sqlite() ? "PRAGMA wal_checkpoint" : "CHECKPOINT");
 }
 
-void fill(const Stream& stream, std::size_t count, std::size_t keys, const std::string& text) {
-    std::vector<Message> batch(batch_size, {.payload = text});
-    for (std::size_t i = 0; keys > 0 && i < batch.size(); ++i) {
-        batch[i].fields.key = fmt::format("key-{}", i % keys);
-    }
-    for (std::size_t done = 0; done < count; done += batch.size()) {
-        stream.produce({}, batch);
-    }
+std::string on(Engine engine, std::string_view what) {
+    return fmt::format("{}, {}", engine == Engine::sqlite ? "SQLite" : "PostgreSQL", what);
+}
+
+double to_seconds(Instant::duration length) {
+    return std::chrono::duration<double>(length).count();
 }
 
 double seconds_of(const std::function<void()>& work) {
     const Instant start = steady_now();
     work();
-    return std::chrono::duration<double>(steady_now() - start).count();
+    return to_seconds(steady_now() - start);
 }
 
 double rate_of(std::size_t threads, Duration length, const std::function<void(std::size_t)>& step) {
@@ -91,12 +95,6 @@ void require(bool holds, const std::string& what) {
     if (!holds) {
         throw std::runtime_error("wrong result: " + what);
     }
-}
-
-void Comparison::print() const {
-    fmt::print("{:<46}{} {:<6}{}  {:>5.2f}x  {}\n", name, summary(ours), unit, summary(theirs),
-               median(ours) / median(theirs), yardstick);
-    std::fflush(stdout);
 }
 
 }  // namespace weir::bench

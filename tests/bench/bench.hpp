@@ -4,32 +4,36 @@
 
 #include <functional>
 #include <string>
-#include <vector>
 
-#include <weir/client.hpp>
-
-#include "support/deployment.hpp"
-#include "support/postgres_server.hpp"
+#include "support/test_database.hpp"
 
 namespace weir::bench {
+
+using namespace std::chrono_literals;
+using test::Engine;
 
 inline constexpr int rounds = 3;
 inline constexpr std::size_t batch_size = 1000;
 inline constexpr std::size_t range_size = 10'000;
 
-// 256 bytes of JSON.
+// The stated size of a case, times the environment's SCALE. A count stays a multiple of range_size.
+[[nodiscard]] std::size_t scaled(std::size_t count);
+[[nodiscard]] Duration scaled(Duration length);
+
+// JSON of so many bytes, and the usual 256.
+[[nodiscard]] std::string payload_of(std::size_t bytes);
 [[nodiscard]] const std::string& payload();
 
 // An empty database with durable commits.
-[[nodiscard]] test::TestDatabase durable_database(test::Engine engine);
+[[nodiscard]] test::TestDatabase durable_database(Engine engine);
 
-// The stream "jobs", and its group "workers" on the `discard` handler, with these further lines.
-[[nodiscard]] std::string jobs_toml(const std::string& consumer_lines = {});
+// Writes out what is pending, so that no side pays for what another wrote.
+void settle(const test::TestDatabase& database);
 
-// Produces `count` messages in batches. With `keys`, they take that many keys in turn.
-void fill(const Stream& stream, std::size_t count, std::size_t keys = 0,
-          const std::string& text = payload());
+// "PostgreSQL, what" or "SQLite, what".
+[[nodiscard]] std::string on(Engine engine, std::string_view what);
 
+[[nodiscard]] double to_seconds(Instant::duration length);
 [[nodiscard]] double seconds_of(const std::function<void()>& work);
 
 // Calls `step` in a loop on each of `threads` threads for `length`, and returns the calls a second.
@@ -39,25 +43,5 @@ void fill(const Stream& stream, std::size_t count, std::size_t keys = 0,
 
 // Ends the benchmark if a result is wrong.
 void require(bool holds, const std::string& what);
-
-// One line of the report.
-struct Comparison {
-    std::string name;
-    std::string unit;
-    std::string yardstick;
-    std::vector<double> ours{};
-    std::vector<double> theirs{};
-
-    // Medians, with the spread of each, and their ratio.
-    void print() const;
-};
-
-void throughput(test::Engine engine);
-void single_producers();
-void sql_producers();
-void hard_drains(test::Engine engine);
-void old_snapshot();
-void schedule_history(test::Engine engine);
-void schedule_burst(test::Engine engine);
 
 }  // namespace weir::bench

@@ -1,39 +1,73 @@
-// Usage: benchmarks [CASE...]. With no argument it runs every case.
+// Usage: benchmarks [CASE...]. With no argument it runs every case. It exits with 1 if a result is
+// wrong, and with 3 if a target is missed.
 #include <algorithm>
+#include <fstream>
 
 #include <fmt/core.h>
 
-#include "bench.hpp"
+#include "cases.hpp"
+#include "support/paths.hpp"
 
-int main(int argc, char** argv) {
-    using namespace weir::bench;
-    const auto on_both = [](void (*run)(weir::test::Engine)) {
-        return [run] { std::ranges::for_each(weir::test::both_engines(), run); };
+namespace weir::bench {
+namespace {
+
+struct Case {
+    std::string_view name;
+    std::function<void(Report&)> run;
+};
+
+std::vector<Case> all_cases() {
+    const auto on_both = [](void (*run)(Report&, Engine)) {
+        return [run](Report& report) {
+            const std::vector<Engine> engines = test::both_engines();
+            std::for_each(engines.rbegin(), engines.rend(), [&](Engine e) { run(report, e); });
+        };
     };
-    const std::vector<std::pair<std::string_view, std::function<void()>>> cases{
-        {"throughput", on_both(throughput)},
-        {"single", single_producers},
-        {"sql", sql_producers},
-        {"drains", on_both(hard_drains)},
-        {"snapshot", old_snapshot},
-        {"history", on_both(schedule_history)},
-        {"burst", on_both(schedule_burst)}};
+    return {{"batch", on_both(batches)},
+            {"file", on_both(file_import)},
+            {"single", single_producers},
+            {"sql", sql_producers},
+            {"latency", latency},
+            {"retries", retries},
+            {"ordered", on_both(ordered_drain)},
+            {"backlog", on_both(deep_backlog)},
+            {"snapshot", old_snapshot},
+            {"idle", on_both(idle)},
+            {"costs", costs},
+            {"scaling", scaling},
+            {"history", on_both(schedule_history)},
+            {"burst", on_both(schedule_burst)},
+            {"sustained", sustained}};
+}
 
-    const std::vector<std::string_view> wanted(argv + 1, argv + argc);
+int run_cases(const std::vector<std::string_view>& wanted) {
+    const std::vector<Case> cases = all_cases();
     for (const std::string_view name : wanted) {
-        if (std::ranges::none_of(cases, [&](const auto& each) { return each.first == name; })) {
+        if (std::ranges::find(cases, name, &Case::name) == cases.end()) {
             fmt::print(stderr, "bench: there is no case \"{}\". docs/performance.md lists them.\n",
                        name);
             return 2;
         }
     }
-    try {
-        fmt::print("{:<46}{:>15} {:<6}{:>15}  {:>6}\n", "", "Weir", "", "yardstick", "ratio");
-        for (const auto& [name, run] : cases) {
-            if (wanted.empty() || std::ranges::find(wanted, name) != wanted.end()) {
-                run();
-            }
+    Report report;
+    for (const auto& [name, run] : cases) {
+        if (wanted.empty() || std::ranges::find(wanted, name) != wanted.end()) {
+            run(report);
         }
+    }
+    const std::string chart_path = test::build_path("performance.svg");
+    std::ofstream(chart_path) << chart(report.figures());
+    const auto missed = std::ranges::count(report.figures(), false, &Figure::holds);
+    fmt::print("\nTargets missed: {}. The chart is {}.\n", missed, chart_path);
+    return missed > 0 ? 3 : 0;
+}
+
+}  // namespace
+}  // namespace weir::bench
+
+int main(int argc, char** argv) {
+    try {
+        return weir::bench::run_cases({argv + 1, argv + argc});
     } catch (const std::exception& error) {
         fmt::print(stderr, "bench: {}\n", error.what());
         return 1;

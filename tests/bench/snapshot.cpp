@@ -1,75 +1,71 @@
-// What a long-running transaction elsewhere does to Weir, and what an idle runner writes.
+// What a long-running transaction elsewhere does to Weir.
 #include <atomic>
-#include <thread>
 
-#include <fmt/core.h>
-
-#include "bare.hpp"
-#include "support/eventually.hpp"
+#include "cases.hpp"
+#include "link.hpp"
 
 namespace weir::bench {
 namespace {
 
-using namespace std::chrono_literals;
+// Small appends and the outbox together, which churns every table that a snapshot can bloat.
+class Churn {
+  public:
+    Churn() {
+        while (links_.size() < sql_callers) {
+            links_.emplace_back(rig_.database().url());
+        }
+    }
 
-constexpr Duration slice = 2s;
-constexpr int slices = 30;
-constexpr std::chrono::seconds idle_length{20};
+    [[nodiscard]] const test::TestDatabase& database() const { return rig_.database(); }
+
+    // Messages a second, until the runner has caught up.
+    double run(Duration length) {
+        const std::size_t before = produced_;
+        const double seconds = seconds_of([&] {
+            std::ignore = rate_of(2 * sql_callers, length, [&](std::size_t caller) {
+                if (caller < sql_callers) {
+                    links_[caller].run("SELECT weir.produce('jobs', $1)", {payload()});
+                } else {
+                    rig_.jobs().produce(payload());
+                }
+                ++produced_;
+            });
+            rig_.catch_up(produced_);
+        });
+        return static_cast<double>(produced_ - before) / seconds;
+    }
+
+    void finish() { rig_.finish(runner_, produced_); }
+
+  private:
+    static constexpr std::size_t sql_callers = 2;
+
+    Rig rig_{Engine::postgres};
+    test::Process runner_ = rig_.start();
+    std::vector<Link> links_;
+    std::atomic<std::size_t> produced_ = 0;
+};
 
 }  // namespace
 
-void old_snapshot() {
-    const test::TestDatabase database = durable_database(test::Engine::postgres);
-    const test::Deployment weir(database, jobs_toml());
-    weir.ok({"apply"});
-    const Client client(database.config());
-    const Stream jobs = client.stream("jobs");
-    const test::Process runner = weir.start();
-    const test::SqlSession report = database.session();
-    report.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM weir.groups");
+void old_snapshot(Report& report) {
+    Churn held;
+    const test::SqlSession reader = held.database().session();
+    reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM weir.groups");
+    held.run(scaled(5min));
 
-    // Small appends and the outbox together, which churns every table that a snapshot can bloat. A
-    // slice ends only when the runner has caught up.
-    const std::vector<std::function<void()>> producers{
-        [&] { jobs.produce(payload()); },
-        prepared_call(database, "SELECT weir.produce('jobs', $1)"),
-        [&] { jobs.produce(payload()); },
-        prepared_call(database, "SELECT weir.produce('jobs', $1)")};
-    std::atomic<MessageId> produced = 0;
-    std::vector<double> rates;
-    for (int i = 0; i < slices; ++i) {
-        const MessageId before = produced;
-        const double seconds = seconds_of([&] {
-            const double rate = rate_of(producers.size(), slice, [&](std::size_t n) {
-                producers[n]();
-                ++produced;
-            });
-            require(rate > 0 && test::eventually([&] {
-                        return jobs.group("workers").get({}).committed == produced;
-                    }),
-                    "the runner did not catch up");
-        });
-        rates.push_back(static_cast<double>(produced - before) / seconds);
+    // A new database stands for the start, so that both can be measured in the same minute.
+    Churn fresh;
+    fresh.run(1s);
+    Figure figure{on(Engine::postgres, "mixed load after 5 minutes under an old snapshot"), "/s",
+                  "a new database", at_least(0.8)};
+    for (int round = 0; round < 2 * rounds - 1; ++round) {
+        figure.ours.push_back(held.run(3s));
+        figure.theirs.push_back(fresh.run(3s));
     }
-    Comparison{"postgres: after a minute under an old snapshot",
-               "/s",
-               "the same load at its start",
-               {rates.end() - 5, rates.end()},
-               {rates.begin(), rates.begin() + 5}}
-        .print();
-
-    // Every transaction that writes takes an id, and these reads don't.
-    const test::SqlSession watcher = database.session();
-    const auto next_xid = [&] {
-        return watcher.number("SELECT pg_snapshot_xmax(pg_current_snapshot())");
-    };
-    watcher.run("ANALYZE");  // or autovacuum would, and be counted
-    std::this_thread::sleep_for(UpkeepConfig{}.interval + 1s);
-    const std::int64_t before = next_xid();
-    std::this_thread::sleep_for(idle_length);
-    fmt::print(
-        "postgres: an idle runner made {} writes in {} s; its presence row is due every 10 s\n",
-        next_xid() - before, idle_length.count());
+    held.finish();
+    fresh.finish();
+    report.add(figure);
 }
 
 }  // namespace weir::bench

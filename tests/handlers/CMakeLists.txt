@@ -18,6 +18,8 @@ endfunction()
 test_handler(first_abi first_abi.c)
 test_handler(services services.cpp)
 test_handler(batch batch.cpp)
+test_handler(tally tally.cpp)
+target_compile_options(test_tally PRIVATE -O2)
 
 foreach(fault IN ITEMS longer no_entry next_major short too_new no_handle bad_code bad_default
                        crashing_entry needy)

@@ -16,19 +16,20 @@ TestDatabase::TestDatabase(Engine engine) : engine_(engine) {
         return;
     }
     create_on(PostgresServer::shared());
-    on_shared_server_ = true;
+    afterwards_ = Afterwards::drop;
     if (engine == Engine::pgbouncer) {
         connect_through(PgBouncer::shared().port());
     }
 }
 
-TestDatabase::TestDatabase(const PostgresServer& server) : engine_(Engine::postgres) {
+TestDatabase::TestDatabase(const PostgresServer& server, Afterwards afterwards)
+    : engine_(Engine::postgres), afterwards_(afterwards) {
     create_on(server);
 }
 
 TestDatabase::~TestDatabase() {
     try {
-        if (on_shared_server_) {
+        if (afterwards_ == Afterwards::drop) {
             SqlSession::postgres(postgres_url(port_))
                 .run(fmt::format("DROP DATABASE {} WITH (FORCE)", name_));
         }

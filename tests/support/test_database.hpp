@@ -24,7 +24,8 @@ class TestDatabase {
     explicit TestDatabase(Engine engine);
 
     // A new database on a server of the test's own, which must outlive it.
-    explicit TestDatabase(const PostgresServer& server);
+    enum class Afterwards : bool { leave, drop };
+    explicit TestDatabase(const PostgresServer& server, Afterwards afterwards = Afterwards::leave);
 
     ~TestDatabase();
     TestDatabase(const TestDatabase&) = delete;
@@ -59,7 +60,7 @@ class TestDatabase {
     TempFolder folder_;
     int port_ = 0;
     std::string name_;
-    bool on_shared_server_ = false;
+    Afterwards afterwards_ = Afterwards::leave;
     DatabaseConfig config_;
 };
 

@@ -1,0 +1,140 @@
+// Producing in batches, and draining what that stored.
+#include <unistd.h>
+
+#include <fstream>
+#include <list>
+
+#include "cases.hpp"
+#include "usage.hpp"
+#include "yardsticks.hpp"
+
+namespace weir::bench {
+namespace {
+
+// The sides take turns of this many messages, so that a slow spell of the disk hits them alike.
+constexpr std::size_t turn_size = 5 * range_size;
+
+struct Rival {
+    std::unique_ptr<Yardstick> (*open)(const test::TestDatabase&);
+    Figure produce;
+    Figure drain;
+};
+
+std::vector<Rival> rivals_on(Engine engine) {
+    const std::string produce = on(engine, "batch produce");
+    const std::string drain = on(engine, "drain");
+    if (engine == Engine::sqlite) {
+        return {{bare_sqlite,
+                 {produce, "/s", "a bare insert", at_least(0.8)},
+                 {drain, "/s", "a bare read with a cursor", at_least(0.8)}}};
+    }
+    return {
+        {pgq, {produce, "/s", "PgQ by COPY", at_least(1.2)}, {drain, "/s", "PgQ", at_least(1.5)}},
+        {bare_postgres,
+         {produce, "/s", "a bare insert", at_least(0.9)},
+         {drain, "/s", "a bare read"}}};
+}
+
+// One rival in one round.
+struct Side {
+    Side(Rival& of, Engine engine)
+        : rival(of), database(durable_database(engine)), yardstick(rival.open(database)) {}
+
+    Rival& rival;
+    test::TestDatabase database;
+    std::unique_ptr<Yardstick> yardstick;
+    double seconds = 0;
+};
+
+void batch_round(Engine engine, std::vector<Rival>& rivals, std::size_t count) {
+    const Rig rig(engine);
+    std::list<Side> sides;
+    for (Rival& rival : rivals) {
+        sides.emplace_back(rival, engine);
+    }
+
+    double seconds = 0;
+    for (std::size_t done = 0; done < count; done += turn_size) {
+        const std::size_t turn = std::min(turn_size, count - done);
+        seconds += seconds_of([&] { rig.fill(turn); });
+        for (Side& side : sides) {
+            side.seconds += seconds_of([&] {
+                for (std::size_t i = 0; i < turn; i += batch_size) {
+                    side.yardstick->produce();
+                }
+            });
+        }
+    }
+
+    const auto rate = [&](double length) { return static_cast<double>(count) / length; };
+    const double drained = rig.drain().rate;
+    for (Side& side : sides) {
+        side.rival.produce.ours.push_back(rate(seconds));
+        side.rival.produce.theirs.push_back(rate(side.seconds));
+        settle(side.database);
+        Checklist ids(count);
+        side.rival.drain.ours.push_back(drained);
+        side.rival.drain.theirs.push_back(rate(seconds_of([&] { side.yardstick->drain(ids); })));
+        ids.require_complete();
+    }
+}
+
+struct Imported {
+    double rate;
+    double megabytes;
+};
+
+Imported import_lines(Engine engine, std::size_t count) {
+    const Rig rig(engine);
+    const std::string path = rig.weir().folder().file("messages.jsonl");
+    {
+        std::ofstream file(path);
+        for (std::size_t i = 0; i < count; ++i) {
+            file << payload() << '\n';
+        }
+    }
+    sync();
+    settle(rig.database());
+    double megabytes = 0;
+    const double seconds = seconds_of([&] {
+        test::Process command = rig.weir().start({"produce", "jobs", "--file", path});
+        megabytes = run_to_end(command);
+    });
+    require(rig.head() == count, "not every line was stored once");
+    return {static_cast<double>(count) / seconds, megabytes};
+}
+
+}  // namespace
+
+void batches(Report& report, Engine engine) {
+    std::vector<Rival> rivals = rivals_on(engine);
+    for (int round = 0; round < 2 * rounds - 1; ++round) {
+        batch_round(engine, rivals, scaled(1'000'000));
+    }
+    for (const Figure Rival::* figure : {&Rival::produce, &Rival::drain}) {
+        for (const Rival& rival : rivals) {
+            report.add(rival.*figure);
+        }
+    }
+}
+
+void file_import(Report& report, Engine engine) {
+    const std::size_t count = scaled(1'000'000);
+    Figure rate{on(engine, "`produce --file` of a million lines"), "/s", "the client's batches",
+                at_least(0.8)};
+    Figure memory{on(engine, "its memory"), "MB", "a fifth of the lines", below(1.2)};
+    for (int round = 0; round < rounds; ++round) {
+        const Imported whole = import_lines(engine, count);
+        rate.ours.push_back(whole.rate);
+        memory.ours.push_back(whole.megabytes);
+        memory.theirs.push_back(import_lines(engine, count / 5).megabytes);
+
+        const Rig rig(engine);
+        settle(rig.database());
+        rate.theirs.push_back(static_cast<double>(count) / seconds_of([&] { rig.fill(count); }));
+    }
+    report.add(rate);
+    report.add(memory);
+}
+
+}  // namespace weir::bench

@@ -1,0 +1,29 @@
+// The cases. docs/performance.md describes each.
+#pragma once
+
+#include "report.hpp"
+#include "rig.hpp"
+
+namespace weir::bench {
+
+void batches(Report& report, Engine engine);
+void file_import(Report& report, Engine engine);
+
+void single_producers(Report& report);
+void sql_producers(Report& report);
+void latency(Report& report);
+
+void retries(Report& report);
+void ordered_drain(Report& report, Engine engine);
+void deep_backlog(Report& report, Engine engine);
+void costs(Report& report);
+void scaling(Report& report);
+
+void old_snapshot(Report& report);
+void idle(Report& report, Engine engine);
+void sustained(Report& report);
+
+void schedule_history(Report& report, Engine engine);
+void schedule_burst(Report& report, Engine engine);
+
+}  // namespace weir::bench

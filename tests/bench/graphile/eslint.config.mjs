@@ -1,0 +1,3 @@
+import js from "@eslint/js";
+
+export default [js.configs.recommended, { rules: { curly: "error", eqeqeq: "error" } }];

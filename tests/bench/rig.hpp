@@ -1,0 +1,54 @@
+#pragma once
+
+#include <weir/client.hpp>
+
+#include "bench.hpp"
+#include "checklist.hpp"
+#include "support/deployment.hpp"
+
+namespace weir::bench {
+
+// What differs from the defaults, as TOML.
+struct Setup {
+    std::string stream{};
+    std::string consumer{};
+    std::string tally{};  // settings of the handler, each after a comma
+    bool exec = false;    // whether the handler is tally.py
+};
+
+struct Drained {
+    double rate = 0;       // over the runners' whole life, from their start to the last exit
+    double megabytes = 0;  // the most that one of them held
+};
+
+// Weir on a database of its own: the stream "jobs", and its group "workers" on a tallying handler.
+class Rig {
+  public:
+    explicit Rig(Engine engine, const Setup& setup = {});
+
+    [[nodiscard]] const test::TestDatabase& database() const { return database_; }
+    [[nodiscard]] const test::Deployment& weir() const { return weir_; }
+    [[nodiscard]] const Stream& jobs() const { return jobs_; }
+    [[nodiscard]] std::size_t head() const { return jobs_.get({}).head; }
+
+    // Produces in batches. With `keys`, the messages take that many keys in turn.
+    void fill(std::size_t count, std::size_t keys = 0) const;
+
+    // Runs `runner --drain`, and checks every id.
+    Drained drain(std::size_t runners = 1) const;
+
+    // A runner that is ready for messages.
+    [[nodiscard]] test::Process start() const;
+
+    // Wait until the group has recorded `count` messages. `finish` then stops the runner, and
+    // checks every id.
+    void catch_up(std::size_t count) const;
+    std::vector<Handled> finish(test::Process& runner, std::size_t count) const;
+
+  private:
+    test::TestDatabase database_;
+    test::Deployment weir_;
+    Stream jobs_;
+};
+
+}  // namespace weir::bench

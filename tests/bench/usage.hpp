@@ -1,0 +1,16 @@
+// What a process uses, from /proc.
+#pragma once
+
+#include "support/process.hpp"
+
+namespace weir::bench {
+
+// The most resident memory that it has held.
+[[nodiscard]] double peak_megabytes(int pid);
+
+[[nodiscard]] double cpu_seconds(int pid);
+
+// Returns the moment that it exits, with its peak memory. Throws if it failed.
+double run_to_end(test::Process& process);
+
+}  // namespace weir::bench
