@@ -5,7 +5,7 @@
 #include <weir/codes.hpp>
 #include <weir/limits.hpp>
 
-#include "packed_rows.hpp"
+#include "reading.hpp"
 #include "subjects.hpp"
 
 namespace weir::postgres {
@@ -19,14 +19,9 @@ Parameters claim_parameters(const backend::Claim& claim) {
     return {claim.group, claim.token, claim.messages_max, claim.lease, limits::range_bytes_max};
 }
 
-// $1 to $30 of a call that records.
+// The members of the SQL type `results`, with those of its `emits` spread out.
 Parameters results_parameters(const backend::Results& results) {
-    std::vector<backend::NewRow> emitted;
-    emitted.reserve(results.emits.size());
-    for (const backend::Emit& emit : results.emits) {
-        emitted.push_back(emit.row);
-    }
-    Parameters all = batch_parameters(emitted);
+    Parameters all;
     const auto numbers = [&](const auto& items, auto field) {
         all.push_back(Parameter::numbers(items, [&](const auto& item) { return item.*field; }));
     };
@@ -52,8 +47,14 @@ Parameters results_parameters(const backend::Results& results) {
     words(results.deliveries, &Delivery::event);
     texts(results.deliveries, &Delivery::error);
     numbers(results.emits, &backend::Emit::stream);
-    return std::move(all) + Parameters{results.group, results.token, results.next_token,
-                                       results.extend.value_or(Duration(-1))};
+
+    std::vector<backend::NewRow> emitted;
+    emitted.reserve(results.emits.size());
+    for (const backend::Emit& emit : results.emits) {
+        emitted.push_back(emit.row);
+    }
+    all.push_back(payloads_of(emitted));
+    return std::move(all) + fields_of(emitted);
 }
 
 class Claims final : public backend::Claims {
@@ -161,13 +162,19 @@ class Claims final : public backend::Claims {
   private:
     Recorded record(const Context& context, std::string_view procedure,
                     const backend::Results& results, Parameters progress) {
-        const std::string sql = fmt::format(
-            "CALL weir.{}(ROW($12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, "
-            "$25, "
-            "$26, {})::weir.results, $27, $28, $29, $30, $31, $32)",
-            procedure, batch_sql);
-        const Result recorded =
-            pool_.write(context, sql, results_parameters(results) + std::move(progress));
+        Parameters parameters = Parameters{results.group, results.token, results.next_token,
+                                           results.extend.value_or(Duration(-1))} +
+                                std::move(progress);
+        std::string_view results_sql = "NULL";
+        if (!results.unfinished.empty() || !results.deliveries.empty() || !results.emits.empty()) {
+            parameters = std::move(parameters) + results_parameters(results);
+            results_sql = R"(ROW($7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
+                                 $22, ROW($23, $24, $25, $26, $27, $28, $29, $30, $31, $32)))";
+        }
+        const Result recorded = pool_.write(
+            context,
+            fmt::format("CALL weir.{}($1, $2, $3, $4, $5, $6, {}, NULL)", procedure, results_sql),
+            parameters);
         return recorded.row()[0].flag() ? Recorded::applied : Recorded::fenced;
     }
 
@@ -180,11 +187,7 @@ class Claims final : public backend::Claims {
         for (std::size_t i = 0; i < numbers.size(); i += width) {
             ids.push_back(numbers[i]);
         }
-        static const std::string sql = packing_query(
-            "weir.log WHERE stream_id = $1::bigint::integer AND id BETWEEN $2 AND $3 "
-            "AND id = ANY ((SELECT $4::bigint[])::bigint[])");
-        claimed.messages = unpack(
-            pool_.read(context, sql, {stream, ids.front(), ids.back(), Parameter::numbers(ids)}));
+        claimed.messages = read_messages(pool_, context, stream, ids);
 
         std::vector<MessageId> orphans;
         const std::vector<backend::Row>& messages = claimed.messages.rows;

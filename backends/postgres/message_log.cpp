@@ -1,10 +1,8 @@
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include <weir/limits.hpp>
 
-#include "packed_rows.hpp"
+#include "reading.hpp"
 #include "subjects.hpp"
 
 namespace weir::postgres {
@@ -18,32 +16,21 @@ static_assert(limits::small_message_bytes_max == 2048, "the schema's indexes hav
 // it.
 constexpr Duration full_scan_interval = 30s;
 
-// Small packs reuse the server's memory, where one large pack has the kernel map megabytes afresh.
-constexpr MessageId ids_per_pack = 400;
-constexpr MessageId packs_max = 250;
-
-// A binding as a pattern for LIKE.
-std::string to_like(std::string_view binding) {
-    std::string pattern;
-    for (const char c : binding) {
-        if (c == '%' || c == '_' || c == '\\') {
-            pattern += '\\';
-        }
-        pattern += c == '*' ? '%' : c;
-    }
-    return pattern;
-}
-
 class MessageLog final : public backend::MessageLog {
   public:
     explicit MessageLog(Pool& pool) : pool_(pool) {}
 
     std::vector<Produced> append(const Context& context, StreamId stream, backend::Token token,
                                  std::span<const backend::NewRow> rows) override {
-        static const std::string sql =
-            fmt::format("CALL weir.append({}, $12, $13, $14)", batch_sql);
-        const Result stored = pool_.write(
-            context, sql, batch_parameters(rows) + Parameters{rows.size(), stream, token});
+        Parameters parameters{stream, token};
+        parameters.push_back(payloads_of(rows));
+        const Result stored =
+            std::ranges::all_of(rows, &backend::NewRow::plain)
+                ? pool_.write(context, "CALL weir.append($1, $2, $3, NULL, NULL, NULL)", parameters)
+                : pool_.write(context,
+                              "CALL weir.append($1, $2, $3, "
+                              "ROW($4, $5, $6, $7, $8, $9, $10, $11, $12, $13), NULL, NULL)",
+                              std::move(parameters) + fields_of(rows));
         std::vector<Produced> produced;
         produced.reserve(rows.size());
         for (const std::int64_t answer : stored.row()[1].numbers()) {
@@ -58,43 +45,12 @@ class MessageLog final : public backend::MessageLog {
 
     backend::Rows read(const Context& context, StreamId stream, backend::IdRange ids,
                        const Filter& filter) override {
-        // A pack for every $6 ids. Planning folds the two filters away when they are empty. The
-        // last condition is always true, and makes the planner expect one pack: on a new partition,
-        // its estimate for all of them would start the JIT compiler for every read.
-        static const std::string sql =
-            "SELECT pack.* FROM generate_series($2::bigint, $3::bigint - 1, $6::bigint) low, "
-            "LATERAL (" +
-            packing_query(R"(weir.log
-            WHERE stream_id = $1::bigint::integer AND id > $2 AND id <= $3
-              AND id > low AND id <= low + $6
-              AND ($4::text[] = '{}' OR '.' || coalesce(routing_key, '') LIKE ANY ($4))
-              AND ($5::bigint[] = '{}' OR coalesce(schema_version, 1) = ANY ($5))) pack
-            WHERE low - low = 0)");
-        const MessageId step = std::max(ids_per_pack, (ids.high - ids.low) / packs_max + 1);
-        std::vector<std::string> patterns;
-        patterns.reserve(filter.bindings.size());
-        for (const std::string& binding : filter.bindings) {
-            patterns.push_back('.' + to_like(binding));  // an empty one would be sent as NULL
-        }
-        return unpack(pool_.read(context, sql,
-                                 {stream, ids.low, ids.high, Parameter::texts(patterns),
-                                  Parameter::numbers(filter.schema_versions), step}));
+        return read_messages(pool_, context, stream, ids, filter);
     }
 
     backend::Rows browse(const Context& context, StreamId stream,
                          const backend::Browse& browse) override {
-        // One pack for each message, since together they might be over the size of a value.
-        const std::string sql = packing_query(fmt::format(R"((
-            SELECT * FROM weir.log WHERE stream_id = $1::bigint::integer AND id > $2 AND id <= $3
-            ORDER BY id {} LIMIT $4) chosen GROUP BY id)",
-                                                          browse.newest_first ? "DESC" : ""));
-        backend::Rows found = unpack(pool_.read(
-            context, sql,
-            {stream, browse.ids.low, browse.ids.high, Parameter::limit(browse.messages_max)}));
-        if (browse.newest_first) {
-            std::ranges::reverse(found.rows);
-        }
-        return found;
+        return read_messages(pool_, context, stream, browse);
     }
 
     std::vector<MessageId> heads(const Context& context, StreamId stream,

@@ -35,10 +35,14 @@ Parameters operator+(Parameters first, Parameters more) {
     return first;
 }
 
-Parameters batch_parameters(std::span<const backend::NewRow> rows) {
+Parameter payloads_of(std::span<const backend::NewRow> rows) {
+    return Parameter::texts(rows, [](const backend::NewRow& row) { return row.payload; });
+}
+
+Parameters fields_of(std::span<const backend::NewRow> rows) {
     using backend::NewRow;
     Parameters all;
-    for (const auto text : {&NewRow::payload, &NewRow::key, &NewRow::routing_key,
+    for (const auto text : {&NewRow::key, &NewRow::routing_key,
                             &NewRow::idempotency_key, &NewRow::headers, &NewRow::options}) {
         all.push_back(Parameter::texts(rows, [&](const NewRow& row) { return row.*text; }));
     }

@@ -108,9 +108,10 @@ using Parameters = std::vector<Parameter>;
 // Appends `more` to `first`.
 [[nodiscard]] Parameters operator+(Parameters first, Parameters more);
 
-// The members of the SQL type `batch`, and the expression that joins them when they come first.
-[[nodiscard]] Parameters batch_parameters(std::span<const backend::NewRow> rows);
-inline constexpr std::string_view batch_sql =
-    "ROW($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)::weir.batch";
+// The text[] of the rows' payloads.
+[[nodiscard]] Parameter payloads_of(std::span<const backend::NewRow> rows);
+
+// The ten members of the SQL type `fields`.
+[[nodiscard]] Parameters fields_of(std::span<const backend::NewRow> rows);
 
 }  // namespace weir::postgres

@@ -112,10 +112,12 @@ class Schedules final : public backend::Schedules {
             return Parameter::numbers(firings, [&](const Firing& firing) { return firing.*field; });
         };
         const Result result = pool_.write(
-            context, fmt::format("CALL weir.fire({}, $12, $13, $14, $15, $16, $17)", batch_sql),
-            batch_parameters(rows) + Parameters{Parameter::numbers(owners), stream,
-                                                each(&Firing::schedule), each(&Firing::version),
-                                                each(&Firing::next_at), each(&Firing::last_at)});
+            context,
+            "CALL weir.fire($1, ROW($2, $3, $4, $5, $6, $7, $8, $9, $10, $11), $12, $13, $14, $15, "
+            "$16, $17)",
+            Parameters{payloads_of(rows)} + fields_of(rows) +
+                Parameters{Parameter::numbers(owners), stream, each(&Firing::schedule),
+                           each(&Firing::version), each(&Firing::next_at), each(&Firing::last_at)});
         std::vector<ScheduleId> fired;
         for (const std::int64_t id : result.row()[0].numbers()) {
             fired.push_back(ScheduleId{id});

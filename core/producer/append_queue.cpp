@@ -38,7 +38,6 @@ struct AppendQueue::Caller {
     std::shared_ptr<Flight> flight;
     std::size_t offset = 0;  // of its rows within the flight's
 
-    std::condition_variable_any wake;
     bool done = false;
     std::vector<Produced> produced;
     std::optional<Error> error;
@@ -47,20 +46,37 @@ struct AppendQueue::Caller {
 std::vector<Produced> AppendQueue::append(const Context& context,
                                           std::span<const backend::NewRow> rows) {
     Caller caller{.rows = rows, .alone = rows.size() > rows_worth_sharing_max};
+    const std::stop_callback on_stop(context.stop, [this] {
+        const std::scoped_lock lock(mutex_);
+        wake_all();
+    });
     std::unique_lock lock(mutex_);
     callers_.push_back(&caller);
-    while (true) {
-        caller.wake.wait_until(lock, context.stop, context.deadline,
-                               [&] { return caller.done || callers_.front() == &caller; });
-        if (caller.done) {
-            break;
-        }
+    bool led = false;
+    while (!caller.done) {
         if (context.ended()) {
             give_up(context, caller);
         }
-        const std::shared_ptr<Flight> flight =
-            caller.flight && !caller.flight->disbanded ? caller.flight : board();
-        fly(context, *flight, lock);
+        if (callers_.front() != &caller) {
+            line_moved_.wait_until(lock, context.deadline);
+        } else if (leaving_ > 0) {
+            all_left_.wait_until(lock, context.deadline);
+        } else {
+            const std::shared_ptr<Flight> flight =
+                caller.flight && !caller.flight->disbanded ? caller.flight : board();
+            fly(context, *flight, lock);
+            led = true;
+        }
+    }
+
+    // Outside the lock, or whoever woke would at once have to wait for it.
+    const bool last = --leaving_ == 0;
+    lock.unlock();
+    if (led) {
+        line_moved_.notify_all();
+    }
+    if (last) {
+        all_left_.notify_one();
     }
     if (caller.error) {
         throw Error(*caller.error);
@@ -144,9 +160,8 @@ void AppendQueue::land(Flight& flight, const std::vector<Produced>& produced) {
         const auto own = std::span(produced).subspan(caller.offset, caller.rows.size());
         caller.produced.assign(own.begin(), own.end());
         caller.done = true;
-        caller.wake.notify_one();
+        ++leaving_;
     }
-    wake_front();
 }
 
 void AppendQueue::fail(Flight& flight, const Error& error) {
@@ -164,16 +179,15 @@ void AppendQueue::fail(Flight& flight, const Error& error) {
                                       .with_cause(error)
                                 : error;
             caller->done = true;
-            caller->wake.notify_one();
+            ++leaving_;
         }
     }
     std::erase_if(callers_, [](const Caller* caller) { return caller->done; });
-    wake_front();
 }
 
 void AppendQueue::give_up(const Context& context, Caller& caller) {
     std::erase(callers_, &caller);
-    wake_front();
+    wake_all();
     Flight* flight = caller.flight.get();
     if (flight != nullptr && (flight->in_the_air || flight->may_be_stored)) {
         const Error lost(codes::reply_lost,
@@ -192,10 +206,9 @@ void AppendQueue::give_up(const Context& context, Caller& caller) {
     throw Error(codes::internal_error, "a produce gave up before its context had ended");
 }
 
-void AppendQueue::wake_front() {
-    if (!callers_.empty()) {
-        callers_.front()->wake.notify_one();
-    }
+void AppendQueue::wake_all() {
+    line_moved_.notify_all();
+    all_left_.notify_all();
 }
 
 }  // namespace weir

@@ -32,7 +32,7 @@ class AppendQueue {
     void land(Flight& flight, const std::vector<Produced>& produced);
     void fail(Flight& flight, const Error& error);
     [[noreturn]] void give_up(const Context& context, Caller& caller);
-    void wake_front();
+    void wake_all();
 
     backend::MessageLog& log_;
     const StreamId stream_;
@@ -40,6 +40,12 @@ class AppendQueue {
 
     std::mutex mutex_;
     std::deque<Caller*> callers_;  // those of the current flight, if any, are at the front
+    std::condition_variable line_moved_;
+
+    // Callers that have their answer, and have yet to wake. The next append waits for them, since
+    // they often come straight back: else the callers would settle into halves that take turns.
+    std::size_t leaving_ = 0;
+    std::condition_variable all_left_;
 };
 
 }  // namespace weir

@@ -2,9 +2,9 @@
 -- Appending. Ids are given out under the stream's lock, which is held until the commit is visible, so
 -- id order is commit order.
 
--- Messages, a column at a time. An array may be short or empty: what it lacks is NULL.
-CREATE TYPE weir.batch AS (
-    payloads         text[],
+-- What messages have beside their payloads, a column at a time. An array may be short or empty: what it
+-- lacks is NULL. The payloads travel apart, since a composite is copied whole wherever it goes.
+CREATE TYPE weir.fields AS (
     keys             text[],
     routing_keys     text[],
     idempotency_keys text[],
@@ -75,19 +75,19 @@ BEGIN
     RETURN answers;
 END $$;
 
-CREATE FUNCTION weir.raise_heads(p_stream integer, batch weir.batch, p_ids bigint[]) RETURNS void
+CREATE FUNCTION weir.raise_heads(p_stream integer, fields weir.fields, p_ids bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     -- A schedule's message displaces whatever came before it.
     DELETE FROM weir.heads
     WHERE stream_id = p_stream AND key = ANY (ARRAY(
-        SELECT k FROM unnest(batch.keys, batch.ranks, batch.schedule_ids) m (k, rank, schedule)
+        SELECT k FROM unnest(fields.keys, fields.ranks, fields.schedule_ids) m (k, rank, schedule)
         WHERE rank IS NOT NULL AND schedule IS NOT NULL));
 
     INSERT INTO weir.heads AS h
     SELECT DISTINCT ON (key) p_stream, key, coalesce(version, 1), rank, id
     FROM (SELECT *, max(id) FILTER (WHERE schedule IS NOT NULL) OVER (PARTITION BY key) AS displacer
-          FROM unnest(p_ids, batch.keys, batch.schema_versions, batch.ranks, batch.schedule_ids)
+          FROM unnest(p_ids, fields.keys, fields.schema_versions, fields.ranks, fields.schedule_ids)
                m (id, key, version, rank, schedule)
           WHERE id > 0 AND rank IS NOT NULL) compacted
     WHERE id >= coalesce(displacer, 0)
@@ -97,67 +97,81 @@ BEGIN
     WHERE (excluded.schema_version, excluded.rank) >= (h.schema_version, h.rank);
 END $$;
 
--- Stores a batch. The caller holds the stream's lock.
-CREATE FUNCTION weir.store(stream weir.streams, batch weir.batch, p_count integer, p_token bigint,
-                           OUT head bigint, OUT answers bigint[])
-LANGUAGE plpgsql AS $$
+-- The statement that puts messages straight into a partition, which spares routing every row. It is
+-- planned each time, so it has only what these messages need.
+CREATE FUNCTION weir.insert_sql(part weir.partitions, with_fields boolean, with_duplicates boolean,
+                                all_inside boolean) RETURNS text LANGUAGE sql STABLE
+RETURN concat(
+    'INSERT INTO weir.log_', part.stream_id, '_', part.low,
+    CASE WHEN with_duplicates OR NOT all_inside THEN ' SELECT * FROM (' END,
+    CASE WHEN with_duplicates THEN ' SELECT unnest($3)' ELSE ' SELECT generate_series($1, $2)' END,
+    ' AS id, $4, $5, unnest($6)',
+    CASE WHEN with_fields THEN
+        ', unnest(($7).keys), unnest(($7).routing_keys), unnest(($7).idempotency_keys),
+           unnest(($7).headers), unnest(($7).options), unnest(($7).schema_versions),
+           unnest(($7).ranks), unnest(($7).deliver_ats), unnest(($7).schedule_ids),
+           unnest(($7).scheduled_ats)' END,
+    CASE WHEN with_duplicates OR NOT all_inside THEN ') m WHERE id > $8 AND id <= $9' END);
+
+-- Stores a batch, and gives its row in weir.appends. `fields` is NULL if no message has any. The caller
+-- holds the stream's lock.
+CREATE FUNCTION weir.store(stream weir.streams, p_payloads text[], fields weir.fields, p_token bigint)
+RETURNS weir.appends LANGUAGE plpgsql AS $$
 DECLARE
-    v_now bigint := weir.now();
+    v_count integer := coalesce(cardinality(p_payloads), 0);
     v_after bigint := weir.head(stream.id);
+    v_head bigint := v_after + v_count;
+    v_now bigint := weir.now();
+    v_fields boolean := num_nonnulls(fields) = 1;
+    v_answers bigint[];
+    v_stored bigint := v_after;
     part weir.partitions;
 BEGIN
-    head := v_after + p_count;
-    IF array_remove(batch.idempotency_keys, NULL) <> '{}' THEN
-        answers := weir.take_idempotency_keys(stream, batch.idempotency_keys, p_count, v_after, v_now);
-        head := (SELECT greatest(max(id), v_after) FROM unnest(answers) id);
-    END IF;
-    IF head = v_after THEN
-        RETURN;
+    IF v_fields THEN
+        IF array_remove(fields.idempotency_keys, NULL) <> '{}' THEN
+            v_answers := weir.take_idempotency_keys(stream, fields.idempotency_keys, v_count, v_after,
+                                                    v_now);
+            v_head := (SELECT greatest(max(id), v_after) FROM unnest(v_answers) id);
+        END IF;
+        IF array_remove(fields.ranks, NULL) <> '{}' THEN
+            PERFORM weir.raise_heads(
+                stream.id, fields, coalesce(v_answers, ARRAY(SELECT generate_series(v_after + 1, v_head))));
+        END IF;
+        IF v_head - v_after = v_count THEN
+            v_answers := NULL;
+        END IF;
     END IF;
 
-    IF NOT EXISTS (SELECT FROM weir.partitions WHERE stream_id = stream.id AND high >= head) THEN
-        PERFORM weir.make_partitions(stream, v_after, head);
-    END IF;
-    -- Straight into each partition, which spares routing every row.
-    FOR part IN SELECT * FROM weir.partitions
-                WHERE stream_id = stream.id AND high > v_after AND low < head ORDER BY high
-    LOOP
-        EXECUTE format(
-            'INSERT INTO weir.log_%s_%s
-             SELECT * FROM (
-                 SELECT %s AS id, $4, $5, unnest(($6).payloads), unnest(($6).keys),
-                        unnest(($6).routing_keys), unnest(($6).idempotency_keys), unnest(($6).headers),
-                        unnest(($6).options), unnest(($6).schema_versions), unnest(($6).ranks),
-                        unnest(($6).deliver_ats), unnest(($6).schedule_ids), unnest(($6).scheduled_ats)
-             ) m WHERE id > $7 AND id <= $8',
-            stream.id, part.low,
-            CASE WHEN answers IS NULL THEN 'generate_series($1 + 1, $2)' ELSE 'unnest($3)' END)
-        USING v_after, head, answers, v_now, stream.id, batch, part.low, part.high;
+    WHILE v_stored < v_head LOOP
+        SELECT * INTO part FROM weir.partitions
+        WHERE stream_id = stream.id AND high > v_stored ORDER BY high LIMIT 1;
+        IF NOT FOUND THEN
+            PERFORM weir.make_partitions(stream, v_stored, v_head);
+            CONTINUE;
+        END IF;
+        EXECUTE weir.insert_sql(part, v_fields, v_answers IS NOT NULL,
+                                v_stored = v_after AND v_head <= part.high)
+        USING v_after + 1, v_head, v_answers, v_now, stream.id, p_payloads, fields, part.low, part.high;
+        v_stored := part.high;
     END LOOP;
 
-    IF array_remove(batch.ranks, NULL) <> '{}' THEN
-        PERFORM weir.raise_heads(stream.id, batch,
-                                 coalesce(answers, ARRAY(SELECT generate_series(v_after + 1, head))));
+    IF v_head > v_after THEN
+        INSERT INTO weir.appends VALUES (stream.id, v_head, p_token, v_now, v_answers);
     END IF;
-    IF head - v_after = p_count THEN
-        answers := NULL;
-    END IF;
-    INSERT INTO weir.appends VALUES (stream.id, head, p_token, v_now, answers);
+    RETURN ROW(stream.id, v_head, p_token, v_now, v_answers)::weir.appends;
 END $$;
 
--- Wakes listeners, in a transaction of its own after an append's. NOTIFY holds a lock on the whole
--- cluster through its commit, and this way that commit has nothing to flush.
-CREATE PROCEDURE weir.announce_append(p_stream bigint) LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM pg_notify('weir.appended', p_stream::text);
-    COMMIT;
-END $$;
+-- Wakes listeners. It belongs in a transaction of its own after an append's: NOTIFY holds a lock on the
+-- whole cluster through its commit, and that way the commit has nothing to flush.
+CREATE FUNCTION weir.announce_append(p_stream bigint) RETURNS void LANGUAGE sql
+RETURN pg_notify('weir.appended', p_stream::text);
 
-CREATE PROCEDURE weir.append(batch weir.batch, p_count bigint, p_stream bigint, p_token bigint,
-                             INOUT p_head bigint DEFAULT NULL, INOUT p_answers bigint[] DEFAULT NULL)
+CREATE PROCEDURE weir.append(p_stream bigint, p_token bigint, p_payloads text[], fields weir.fields,
+                             OUT p_head bigint, OUT p_answers bigint[])
 LANGUAGE plpgsql AS $$
 DECLARE
     stream weir.streams;
+    stored weir.appends;
 BEGIN
     CALL weir.begin_write();
     stream := weir.lock_stream(p_stream);
@@ -168,7 +182,9 @@ BEGIN
         COMMIT;
         RETURN;  -- the announcement may be what failed the first time
     END IF;
-    SELECT * INTO p_head, p_answers FROM weir.store(stream, batch, p_count::integer, p_token);
+    stored := weir.store(stream, p_payloads, fields, p_token);
+    p_head := stored.head;
+    p_answers := stored.answers;
     COMMIT;
-    CALL weir.announce_append(p_stream);
+    PERFORM weir.announce_append(p_stream);
 END $$;

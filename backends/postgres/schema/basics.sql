@@ -14,6 +14,8 @@ RETURN to_timestamp(micros / 1000000) + (micros % 1000000) * interval '1 microse
 -- Makes this transaction what the procedures rely on, whatever the server's defaults. Nothing outlasts
 -- the transaction, so a pooler can't pass it on.
 CREATE PROCEDURE weir.begin_write() LANGUAGE plpgsql AS $$
+DECLARE
+    ignored text;  -- an assignment is evaluated in place, where PERFORM starts an executor
 BEGIN
     -- At any other level, a read after a lock would be stale.
     IF current_setting('transaction_isolation') <> 'read committed' THEN
@@ -25,10 +27,10 @@ BEGIN
     END IF;
     -- These tables swing between empty and huge, so their statistics are always wrong. Each query is
     -- written for one index, and these leave the planner no other choice.
-    PERFORM set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-            set_config('enable_sort', 'off', true), set_config('jit', 'off', true),
-            set_config('plan_cache_mode', 'force_generic_plan', true),
-            set_config('lock_timeout', '5s', true);
+    ignored := set_config('enable_seqscan', 'off', true) || set_config('enable_bitmapscan', 'off', true)
+            || set_config('enable_sort', 'off', true) || set_config('jit', 'off', true)
+            || set_config('plan_cache_mode', 'force_generic_plan', true)
+            || set_config('lock_timeout', '5s', true);
 END $$;
 
 -- A table's oid keeps these apart from other schemas' locks, and from the application's.

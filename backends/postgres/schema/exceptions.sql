@@ -151,8 +151,8 @@ BEGIN
 END $$;
 
 CREATE PROCEDURE weir.record_exceptions(
-    results weir.results, p_group bigint, p_token bigint, p_next_token bigint, p_extend bigint,
-    p_held bigint, p_finished bigint[], INOUT p_applied boolean DEFAULT NULL)
+    p_group bigint, p_token bigint, p_next_token bigint, p_extend bigint, p_held bigint,
+    p_finished bigint[], results weir.results, OUT p_applied boolean)
 LANGUAGE plpgsql AS $$
 DECLARE
     grp weir.group_rows;
@@ -165,7 +165,7 @@ BEGIN
     IF p_applied THEN
         PERFORM weir.write_results(grp, results, v_now);
         PERFORM weir.remove_exceptions(grp.id, p_finished, v_now), weir.arm(grp.id, results.keys, v_now);
-        IF p_held > cardinality(p_finished) + cardinality(results.ids) THEN
+        IF p_held > cardinality(p_finished) + coalesce(cardinality(results.ids), 0) THEN
             UPDATE weir.exception_rows
             SET token = p_next_token, due_at = coalesce(v_now + nullif(p_extend, -1), due_at)
             WHERE token = p_token;

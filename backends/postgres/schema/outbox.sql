@@ -166,18 +166,20 @@ BEGIN
             WHERE ctid = ANY (v_rows) AND stream_id = v_stream
               AND (id IN (SELECT unnest(v_ids))) IS TRUE
             RETURNING *)
-        SELECT count(*)::integer AS count,
-               ROW(array_agg(payload), array_agg(key), array_agg(routing_key),
-                   array_agg(idempotency_key), array_agg(headers), array_agg(options),
-                   array_agg(schema_version), array_agg(rank), array_agg(deliver_at), NULL,
-                   NULL)::weir.batch AS batch
+        SELECT array_agg(payload) AS payloads,
+               CASE WHEN bool_or(num_nonnulls(key, routing_key, idempotency_key, headers, options,
+                                              schema_version, rank, deliver_at) > 0)
+                    THEN ROW(array_agg(key), array_agg(routing_key), array_agg(idempotency_key),
+                             array_agg(headers), array_agg(options), array_agg(schema_version),
+                             array_agg(rank), array_agg(deliver_at), NULL, NULL)::weir.fields END AS fields
         INTO moved FROM (SELECT * FROM taken ORDER BY id) in_order;
-        IF stream.id IS NOT NULL AND moved.count > 0 THEN
-            PERFORM weir.store(stream, moved.batch, moved.count, NULL);
+        IF stream.id IS NOT NULL AND moved.payloads IS NOT NULL THEN
+            PERFORM weir.store(stream, moved.payloads, moved.fields, NULL);
             p_streams := p_streams || v_stream::bigint;
         END IF;
         COMMIT;
-        CALL weir.announce_append(v_stream);
+        PERFORM weir.announce_append(v_stream);
+        COMMIT;
         CALL weir.begin_write();
     END LOOP;
 END $$;

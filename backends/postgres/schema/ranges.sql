@@ -107,8 +107,9 @@ CREATE TYPE weir.results AS (
     events         text[],
     event_errors   text[],
 
-    emit_streams bigint[],
-    emits        weir.batch
+    emit_streams  bigint[],
+    emit_payloads text[],
+    emits         weir.fields
 );
 
 CREATE FUNCTION weir.write_results(grp weir.group_rows, r weir.results, p_now bigint) RETURNS void
@@ -137,17 +138,17 @@ BEGIN
     IF r.emit_streams <> '{}' THEN
         INSERT INTO weir.outbox (stream_id, payload, key, routing_key, idempotency_key, headers,
                                  options, schema_version, rank, deliver_at)
-        SELECT * FROM unnest(r.emit_streams, (r.emits).payloads, (r.emits).keys, (r.emits).routing_keys,
+        SELECT * FROM unnest(r.emit_streams, r.emit_payloads, (r.emits).keys, (r.emits).routing_keys,
                              (r.emits).idempotency_keys, (r.emits).headers, (r.emits).options,
                              (r.emits).schema_versions, (r.emits).ranks, (r.emits).deliver_ats) m (stream)
         WHERE (SELECT true FROM weir.streams WHERE id = m.stream);
     END IF;
 END $$;
 
--- `p_extend` is -1 to leave the lease's end.
+-- `p_extend` is -1 to leave the lease's end, and `results` is NULL if there are none.
 CREATE PROCEDURE weir.record_range(
-    results weir.results, p_group bigint, p_token bigint, p_next_token bigint, p_extend bigint,
-    p_kept bigint[], p_returned bigint[], INOUT p_applied boolean DEFAULT NULL)
+    p_group bigint, p_token bigint, p_next_token bigint, p_extend bigint, p_kept bigint[],
+    p_returned bigint[], results weir.results, OUT p_applied boolean)
 LANGUAGE plpgsql AS $$
 DECLARE
     grp weir.group_rows;

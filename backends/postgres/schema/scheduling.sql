@@ -40,8 +40,8 @@ BEGIN
 END $$;
 
 -- `p_owners` has the schedule that each of the batch's rows belongs to.
-CREATE PROCEDURE weir.fire(batch weir.batch, p_owners bigint[], p_stream bigint, p_ids bigint[],
-                           p_versions bigint[], p_next_ats bigint[], p_last_ats bigint[],
+CREATE PROCEDURE weir.fire(p_payloads text[], fields weir.fields, p_owners bigint[], p_stream bigint,
+                           p_ids bigint[], p_versions bigint[], p_next_ats bigint[], p_last_ats bigint[],
                            INOUT p_fired bigint[] DEFAULT '{}') LANGUAGE plpgsql AS $$
 DECLARE
     stream weir.streams;
@@ -57,18 +57,18 @@ BEGIN
             p_fired := p_fired || p_ids[i];
         END IF;
     END LOOP;
-    SELECT count(*)::integer AS count,
-           ROW(array_agg(a), array_agg(b), array_agg(c), array_agg(d), array_agg(e), array_agg(f),
-               array_agg(g), array_agg(h), array_agg(i), array_agg(j), array_agg(k))::weir.batch AS batch
+    SELECT array_agg(a) AS payloads,
+           ROW(array_agg(b), array_agg(c), array_agg(d), array_agg(e), array_agg(f), array_agg(g),
+               array_agg(h), array_agg(i), array_agg(j), array_agg(k))::weir.fields AS fields
     INTO kept
-    FROM unnest(p_owners, batch.payloads, batch.keys, batch.routing_keys, batch.idempotency_keys,
-                batch.headers, batch.options, batch.schema_versions, batch.ranks, batch.deliver_ats,
-                batch.schedule_ids, batch.scheduled_ats) m (owner, a, b, c, d, e, f, g, h, i, j, k)
+    FROM unnest(p_owners, p_payloads, fields.keys, fields.routing_keys, fields.idempotency_keys,
+                fields.headers, fields.options, fields.schema_versions, fields.ranks, fields.deliver_ats,
+                fields.schedule_ids, fields.scheduled_ats) m (owner, a, b, c, d, e, f, g, h, i, j, k)
     WHERE owner = ANY (p_fired);
-    PERFORM weir.store(stream, kept.batch, kept.count, NULL);
+    PERFORM weir.store(stream, kept.payloads, kept.fields, NULL);
     COMMIT;
-    IF kept.count > 0 THEN
-        CALL weir.announce_append(p_stream);
+    IF kept.payloads IS NOT NULL THEN
+        PERFORM weir.announce_append(p_stream);
     END IF;
 END $$;
 

@@ -9,15 +9,9 @@ namespace weir::sqlite {
 namespace {
 
 // Binding and fetching cost by the column, so messages with no fields have statements of their own.
-bool is_plain(const NewRow& row) {
-    return row.key.empty() && row.routing_key.empty() && row.idempotency_key.empty() &&
-           row.headers.empty() && row.options.empty() && row.schema_version == 1 && !row.rank &&
-           !row.deliver_at && row.schedule == ScheduleId{} && !row.scheduled_at;
-}
-
 void insert(Transaction& tx, std::int64_t at, const NewRow& row) {
     const bool large = row.bytes() > limits::small_message_bytes_max;
-    if (is_plain(row) && !large) {
+    if (row.plain() && !large) {
         tx.run("INSERT INTO weir_log(position,produced_at,plain,payload) VALUES(?1,?2,1,?3)", at,
                tx.now(), row.payload);
         return;
@@ -27,7 +21,7 @@ void insert(Transaction& tx, std::int64_t at, const NewRow& row) {
                   options, headers, payload)
               VALUES (?1, ?2, ?3, nullif(?4, 0), ?5, ?6, ?7, ?8, ?9, ?10, nullif(?11, 0), ?12, ?13,
                       ?14, ?15))",
-           at, tx.now(), is_plain(row), large ? row.bytes() : 0, row.key, row.routing_key,
+           at, tx.now(), row.plain(), large ? row.bytes() : 0, row.key, row.routing_key,
            row.idempotency_key, row.schema_version, row.rank, row.deliver_at, row.schedule,
            row.scheduled_at, row.options, row.headers, row.payload);
 }

@@ -30,6 +30,13 @@ struct NewRow {
 
     // What counts toward the cap on a claim's bytes.
     [[nodiscard]] std::size_t bytes() const { return payload.size() + headers.size(); }
+
+    // Whether it is a payload and no more.
+    [[nodiscard]] bool plain() const {
+        return key.empty() && routing_key.empty() && idempotency_key.empty() && headers.empty() &&
+               options.empty() && schema_version == 1 && !rank && !deliver_at &&
+               schedule == ScheduleId{} && !scheduled_at;
+    }
 };
 
 struct Row : NewRow {

@@ -1,4 +1,4 @@
-#include "packed_rows.hpp"
+#include "row_formats.hpp"
 
 #include <algorithm>
 #include <array>
@@ -16,34 +16,30 @@ constexpr char payload_separator = '\x1e';
 std::int64_t to_number(std::string_view text) { return take_number(text); }
 Time to_time(std::string_view text) { return Time(Duration(to_number(text))); }
 
-// A column that most messages lack. Each that has it adds "ID BYTES VALUE".
+// A column that most messages have as NULL. In a pack, each of the others adds "ID BYTES VALUE".
 struct SparseColumn {
     std::string_view value;
-    std::string_view present;
     void (*set)(Row& row, std::string_view value);
+    std::string_view condition{};  // for having it, if not that `value` isn't NULL
 };
 
 constexpr std::array<SparseColumn, 11> sparse_columns{{
-    {"key", "key IS NOT NULL", [](Row& r, std::string_view v) { r.key = v; }},
-    {"routing_key", "routing_key IS NOT NULL",
-     [](Row& r, std::string_view v) { r.routing_key = v; }},
-    {"idempotency_key", "idempotency_key IS NOT NULL",
-     [](Row& r, std::string_view v) { r.idempotency_key = v; }},
-    {"headers", "headers IS NOT NULL", [](Row& r, std::string_view v) { r.headers = v; }},
-    {"options", "options IS NOT NULL", [](Row& r, std::string_view v) { r.options = v; }},
-    {"schema_version::text", "schema_version IS NOT NULL",
+    {"key", [](Row& r, std::string_view v) { r.key = v; }},
+    {"routing_key", [](Row& r, std::string_view v) { r.routing_key = v; }},
+    {"idempotency_key", [](Row& r, std::string_view v) { r.idempotency_key = v; }},
+    {"headers", [](Row& r, std::string_view v) { r.headers = v; }},
+    {"options", [](Row& r, std::string_view v) { r.options = v; }},
+    {"schema_version",
      [](Row& r, std::string_view v) {
          r.schema_version = static_cast<std::int32_t>(to_number(v));
      }},
-    {"rank::text", "rank IS NOT NULL", [](Row& r, std::string_view v) { r.rank = to_number(v); }},
-    {"deliver_at::text", "deliver_at IS NOT NULL",
-     [](Row& r, std::string_view v) { r.deliver_at = to_time(v); }},
-    {"schedule_id::text", "schedule_id IS NOT NULL",
+    {"rank", [](Row& r, std::string_view v) { r.rank = to_number(v); }},
+    {"deliver_at", [](Row& r, std::string_view v) { r.deliver_at = to_time(v); }},
+    {"schedule_id",
      [](Row& r, std::string_view v) { r.schedule = ScheduleId{to_number(v)}; }},
-    {"scheduled_at::text", "scheduled_at IS NOT NULL",
-     [](Row& r, std::string_view v) { r.scheduled_at = to_time(v); }},
-    {"''", "rank IS NOT NULL AND weir.superseded(stream_id, key, id)",
-     [](Row& r, std::string_view /*empty*/) { r.superseded = true; }},
+    {"scheduled_at", [](Row& r, std::string_view v) { r.scheduled_at = to_time(v); }},
+    {"1", [](Row& r, std::string_view /*one*/) { r.superseded = true; },
+     "rank IS NOT NULL AND weir.superseded(stream_id, key, id)"},
 }};
 
 constexpr std::size_t dense_columns = 3;
@@ -104,6 +100,36 @@ void unpack_one(const std::vector<Cell>& pack, std::vector<Row>& rows) {
 
 }  // namespace
 
+std::string row_query(std::string_view source) {
+    static const std::string select = [] {
+        std::string sql = "SELECT id, produced_at, payload";
+        for (const SparseColumn& column : sparse_columns) {
+            sql += column.condition.empty()
+                       ? fmt::format(", {}", column.value)
+                       : fmt::format(", CASE WHEN {} THEN {} END", column.condition, column.value);
+        }
+        return sql + " FROM ";
+    }();
+    return select + std::string(source);
+}
+
+backend::Rows from_rows(const Result& result) {
+    backend::Rows found{.storage = result.storage};
+    found.rows.reserve(result.rows.size());
+    for (const std::vector<Cell>& cells : result.rows) {
+        Row& row = found.rows.emplace_back();
+        row.id = cells[0].number();
+        row.produced_at = cells[1].time();
+        row.payload = cells[2].text;
+        for (std::size_t column = 0; column < sparse_columns.size(); ++column) {
+            if (const Cell& cell = cells[dense_columns + column]; !cell.null) {
+                sparse_columns.at(column).set(row, cell.text);
+            }
+        }
+    }
+    return found;
+}
+
 std::string packing_query(std::string_view source) {
     static const std::string select = [] {
         std::string sql =
@@ -112,15 +138,18 @@ std::string packing_query(std::string_view source) {
             "string_agg(payload, E'\\x1e')";
         for (const SparseColumn& column : sparse_columns) {
             sql += fmt::format(
-                ", string_agg(concat(id, ' ', octet_length({0}), ' ', {0}), '') FILTER (WHERE {1})",
-                column.value, column.present);
+                ", string_agg(concat(id, ' ', octet_length({0}::text), ' ', {0}), '') "
+                "FILTER (WHERE {1})",
+                column.value,
+                column.condition.empty() ? fmt::format("{} IS NOT NULL", column.value)
+                                         : column.condition);
         }
         return sql + " FROM ";
     }();
     return select + std::string(source);
 }
 
-backend::Rows unpack(const Result& result) {
+backend::Rows from_packs(const Result& result) {
     backend::Rows unpacked{.storage = result.storage};
     std::size_t count = 0;
     for (const std::vector<Cell>& pack : result.rows) {

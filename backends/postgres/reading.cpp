@@ -1,0 +1,85 @@
+#include "reading.hpp"
+
+#include <fmt/core.h>
+
+#include "row_formats.hpp"
+
+namespace weir::postgres {
+namespace {
+
+// Packing takes several times as long to plan, which only this many messages make up for.
+constexpr MessageId ids_worth_packing = 300;
+
+// Small packs reuse the server's memory, where one large pack has the kernel map megabytes afresh.
+constexpr MessageId ids_per_pack = 400;
+constexpr MessageId packs_max = 250;
+
+// Bounds on both sides let the planner leave out the other partitions.
+constexpr std::string_view in_range =
+    "weir.log WHERE stream_id = $1::bigint::integer AND id > $2::bigint AND id <= $3::bigint";
+
+// A binding as a pattern for LIKE, after a dot, since an empty one would be sent as NULL.
+std::string to_like(std::string_view binding) {
+    std::string pattern = ".";
+    for (const char c : binding) {
+        if (c == '%' || c == '_' || c == '\\') {
+            pattern += '\\';
+        }
+        pattern += c == '*' ? '%' : c;
+    }
+    return pattern;
+}
+
+}  // namespace
+
+backend::Rows read_messages(Pool& pool, const Context& context, StreamId stream,
+                            backend::IdRange ids, const Filter& filter) {
+    std::string source(in_range);
+    Parameters parameters{stream, ids.low, ids.high};
+    if (!filter.bindings.empty()) {
+        std::vector<std::string> patterns;
+        std::ranges::transform(filter.bindings, std::back_inserter(patterns), to_like);
+        parameters.push_back(Parameter::texts(patterns));
+        source += fmt::format(" AND '.' || coalesce(routing_key, '') LIKE ANY (${}::text[])",
+                              parameters.size());
+    }
+    if (!filter.schema_versions.empty()) {
+        parameters.push_back(Parameter::numbers(filter.schema_versions));
+        source += fmt::format(" AND coalesce(schema_version, 1) = ANY (${}::bigint[])",
+                              parameters.size());
+    }
+    if (ids.high - ids.low < ids_worth_packing) {
+        return from_rows(pool.read(context, row_query(source + " ORDER BY id"), parameters));
+    }
+
+    // The last condition is always true, and makes the planner expect one pack: on a new partition,
+    // its estimate for all of them would start the JIT compiler for every read.
+    const MessageId step = std::max(ids_per_pack, (ids.high - ids.low) / packs_max + 1);
+    const std::string sql = fmt::format(
+        R"(SELECT pack.* FROM generate_series($2::bigint, $3::bigint - 1, {1}) low,
+           LATERAL ({0} AND id > low AND id <= low + {1}) pack WHERE low - low = 0)",
+        packing_query(source), step);
+    return from_packs(pool.read(context, sql, parameters));
+}
+
+backend::Rows read_messages(Pool& pool, const Context& context, StreamId stream,
+                            const backend::Browse& browse) {
+    const std::string source =
+        fmt::format("{} ORDER BY id {} LIMIT $4", in_range, browse.newest_first ? "DESC" : "");
+    return from_rows(pool.read(
+        context, row_query(source),
+        {stream, browse.ids.low, browse.ids.high, Parameter::limit(browse.messages_max)}));
+}
+
+backend::Rows read_messages(Pool& pool, const Context& context, StreamId stream,
+                            std::span<const MessageId> ids) {
+    // The subquery hides the ids from the planner, which would weigh them one by one.
+    const std::string source =
+        std::string(in_range) + " AND id = ANY ((SELECT $4::bigint[])::bigint[])";
+    const Parameters parameters{stream, ids.front() - 1, ids.back(), Parameter::numbers(ids)};
+    return std::ssize(ids) < ids_worth_packing
+               ? from_rows(pool.read(context, row_query(source + " ORDER BY id"), parameters))
+               : from_packs(pool.read(context, packing_query(source), parameters));
+}
+
+}  // namespace weir::postgres
