@@ -74,7 +74,8 @@ GROUP BY 1 ORDER BY messages DESC;)"},
         {.label = "The stream's newest messages, to see whether a produce was stored",
          .codes = {"SQL0019"},
          .sql =
-             R"(SELECT id AS message_id, weir.to_time(produced_at) AS produced_at, key, idempotency_key
+             R"(SELECT id AS message_id, weir.to_time(produced_at) AS produced_at, key,
+       (extras).idempotency_key
 FROM weir.log
 WHERE stream_id = (SELECT id FROM weir.streams WHERE name = :'stream')
 ORDER BY id DESC LIMIT 20;)"},

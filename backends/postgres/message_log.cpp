@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-static_assert(limits::small_message_bytes_max == 2048, "the schema's indexes have this number");
+static_assert(limits::small_message_bytes_max == 2048, "weir.is_large has this number");
 
 // Now and then the mover forgets its snapshot, in case the server is no longer the one that gave
 // it.
@@ -22,14 +22,18 @@ class MessageLog final : public backend::MessageLog {
 
     std::vector<Produced> append(const Context& context, StreamId stream, backend::Token token,
                                  std::span<const backend::NewRow> rows) override {
-        Parameters parameters{stream, token};
+        const bool marked = std::ranges::any_of(rows, [](const backend::NewRow& row) {
+            return row.bytes() > limits::small_message_bytes_max || row.schedule != ScheduleId{};
+        });
+        Parameters parameters{stream, token, marked};
         parameters.push_back(payloads_of(rows));
         const Result stored =
             std::ranges::all_of(rows, &backend::NewRow::plain)
-                ? pool_.write(context, "CALL weir.append($1, $2, $3, NULL, NULL, NULL)", parameters)
+                ? pool_.write(context, "CALL weir.append($1, $2, $3, $4, NULL, NULL, NULL)",
+                              parameters)
                 : pool_.write(context,
-                              "CALL weir.append($1, $2, $3, "
-                              "ROW($4, $5, $6, $7, $8, $9, $10, $11, $12, $13), NULL, NULL)",
+                              "CALL weir.append($1, $2, $3, $4, "
+                              "ROW($5, $6, $7, $8, $9, $10, $11, $12, $13, $14), NULL, NULL)",
                               std::move(parameters) + fields_of(rows));
         std::vector<Produced> produced;
         produced.reserve(rows.size());

@@ -45,7 +45,7 @@ backend::Rows read_messages(Pool& pool, const Context& context, StreamId stream,
     }
     if (!filter.schema_versions.empty()) {
         parameters.push_back(Parameter::numbers(filter.schema_versions));
-        source += fmt::format(" AND coalesce(schema_version, 1) = ANY (${}::bigint[])",
+        source += fmt::format(" AND coalesce((extras).schema_version, 1) = ANY (${}::bigint[])",
                               parameters.size());
     }
     if (ids.high - ids.low < ids_worth_packing) {

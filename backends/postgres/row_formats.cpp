@@ -26,20 +26,20 @@ struct SparseColumn {
 constexpr std::array<SparseColumn, 11> sparse_columns{{
     {"key", [](Row& r, std::string_view v) { r.key = v; }},
     {"routing_key", [](Row& r, std::string_view v) { r.routing_key = v; }},
-    {"idempotency_key", [](Row& r, std::string_view v) { r.idempotency_key = v; }},
+    {"(extras).idempotency_key", [](Row& r, std::string_view v) { r.idempotency_key = v; }},
     {"headers", [](Row& r, std::string_view v) { r.headers = v; }},
-    {"options", [](Row& r, std::string_view v) { r.options = v; }},
-    {"schema_version",
+    {"(extras).options", [](Row& r, std::string_view v) { r.options = v; }},
+    {"(extras).schema_version",
      [](Row& r, std::string_view v) {
          r.schema_version = static_cast<std::int32_t>(to_number(v));
      }},
-    {"rank", [](Row& r, std::string_view v) { r.rank = to_number(v); }},
-    {"deliver_at", [](Row& r, std::string_view v) { r.deliver_at = to_time(v); }},
-    {"schedule_id",
+    {"(extras).rank", [](Row& r, std::string_view v) { r.rank = to_number(v); }},
+    {"(extras).deliver_at", [](Row& r, std::string_view v) { r.deliver_at = to_time(v); }},
+    {"(extras).schedule_id",
      [](Row& r, std::string_view v) { r.schedule = ScheduleId{to_number(v)}; }},
-    {"scheduled_at", [](Row& r, std::string_view v) { r.scheduled_at = to_time(v); }},
+    {"(extras).scheduled_at", [](Row& r, std::string_view v) { r.scheduled_at = to_time(v); }},
     {"1", [](Row& r, std::string_view /*one*/) { r.superseded = true; },
-     "rank IS NOT NULL AND weir.superseded(stream_id, key, id)"},
+     "(extras).rank IS NOT NULL AND weir.superseded(stream_id, key, id)"},
 }};
 
 constexpr std::size_t dense_columns = 3;

@@ -1,8 +1,10 @@
 // Producing in batches, and draining what that stored.
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
 #include <list>
+#include <random>
 
 #include "cases.hpp"
 #include "usage.hpp"
@@ -12,7 +14,7 @@ namespace weir::bench {
 namespace {
 
 // The sides take turns of this many messages, so that a slow spell of the disk hits them alike.
-constexpr std::size_t turn_size = 5 * range_size;
+constexpr std::size_t turn_size = range_size;
 
 struct Rival {
     std::unique_ptr<Yardstick> (*open)(const test::TestDatabase&);
@@ -54,15 +56,23 @@ void batch_round(Engine engine, std::vector<Rival>& rivals, std::size_t count) {
     }
 
     double seconds = 0;
-    for (std::size_t done = 0; done < count; done += turn_size) {
-        const std::size_t turn = std::min(turn_size, count - done);
-        seconds += seconds_of([&] { rig.fill(turn); });
-        for (Side& side : sides) {
+    std::vector<std::function<void()>> turns{
+        [&] { seconds += seconds_of([&] { rig.fill(turn_size); }); }};
+    for (Side& side : sides) {
+        turns.emplace_back([&side] {
             side.seconds += seconds_of([&] {
-                for (std::size_t i = 0; i < turn; i += batch_size) {
+                for (std::size_t i = 0; i < turn_size; i += batch_size) {
                     side.yardstick->produce();
                 }
             });
+        });
+    }
+    // In a fixed order, a cost that comes at regular intervals might always fall to one side.
+    std::mt19937 random(std::random_device{}());
+    for (std::size_t done = 0; done < count; done += turn_size) {
+        std::ranges::shuffle(turns, random);
+        for (const auto& turn : turns) {
+            turn();
         }
     }
 

@@ -9,8 +9,8 @@ namespace weir::bench {
 namespace {
 
 constexpr std::size_t callers = 16;
-constexpr int single_rounds = 7;
-constexpr Duration round_length = 2s;
+constexpr int single_rounds = 21;
+constexpr Duration round_length = 1s;
 
 // A connection for each caller, on which it runs one statement with the payload.
 class Callers {

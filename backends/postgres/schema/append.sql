@@ -19,11 +19,12 @@ CREATE TYPE weir.fields AS (
 
 -- Makes the partitions that the ids (p_low, p_high] need. CREATE and then ATTACH waits for no reader,
 -- as PARTITION OF would.
-CREATE FUNCTION weir.make_partitions(stream weir.streams, p_low bigint, p_high bigint) RETURNS void
+CREATE FUNCTION weir.make_partitions(p_stream integer, p_low bigint, p_high bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     -- Each new table takes locks, of which a transaction has only so many. The last takes what is left.
     partitions_max CONSTANT integer := 32;
+    stream weir.streams := weir.stream_of(p_stream);
     v_low bigint;
     v_high bigint;
 BEGIN
@@ -34,10 +35,7 @@ BEGIN
         v_high := greatest(v_low + stream.partition_size,
                            CASE WHEN made = partitions_max THEN p_high END);
         EXECUTE format(
-            'CREATE TABLE weir.log_%1$s_%2$s (LIKE weir.log, PRIMARY KEY (id));
-             CREATE INDEX ON weir.log_%1$s_%2$s (id)
-                 WHERE octet_length(payload) + coalesce(octet_length(headers), 0) > 2048;
-             CREATE INDEX ON weir.log_%1$s_%2$s (schedule_id, id) WHERE schedule_id IS NOT NULL;
+            'CREATE TABLE weir.log_%1$s_%2$s (LIKE weir.log, PRIMARY KEY (id) WITH (fillfactor = 100));
              ALTER TABLE weir.log_%1$s ATTACH PARTITION weir.log_%1$s_%2$s
                  FOR VALUES FROM (%3$s) TO (%4$s)',
             stream.id, v_low, v_low + 1, v_high + 1);
@@ -48,10 +46,11 @@ END $$;
 
 -- Gives each message the next id after `p_head`, or if its idempotency key is taken, the negative of
 -- the id that has it. Takes the free keys.
-CREATE FUNCTION weir.take_idempotency_keys(stream weir.streams, p_keys text[], p_count integer,
+CREATE FUNCTION weir.take_idempotency_keys(p_stream integer, p_keys text[], p_count integer,
                                            p_head bigint, p_now bigint) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE
+    stream weir.streams := weir.stream_of(p_stream);
     answers bigint[];
 BEGIN
     WITH given AS (
@@ -97,68 +96,84 @@ BEGIN
     WHERE (excluded.schema_version, excluded.rank) >= (h.schema_version, h.rank);
 END $$;
 
--- The statement that puts messages straight into a partition, which spares routing every row. It is
--- planned each time, so it has only what these messages need.
-CREATE FUNCTION weir.insert_sql(part weir.partitions, with_fields boolean, with_duplicates boolean,
-                                all_inside boolean) RETURNS text LANGUAGE sql STABLE
-RETURN concat(
-    'INSERT INTO weir.log_', part.stream_id, '_', part.low,
-    CASE WHEN with_duplicates OR NOT all_inside THEN ' SELECT * FROM (' END,
-    CASE WHEN with_duplicates THEN ' SELECT unnest($3)' ELSE ' SELECT generate_series($1, $2)' END,
-    ' AS id, $4, $5, unnest($6)',
-    CASE WHEN with_fields THEN
-        ', unnest(($7).keys), unnest(($7).routing_keys), unnest(($7).idempotency_keys),
-           unnest(($7).headers), unnest(($7).options), unnest(($7).schema_versions),
-           unnest(($7).ranks), unnest(($7).deliver_ats), unnest(($7).schedule_ids),
-           unnest(($7).scheduled_ats)' END,
-    CASE WHEN with_duplicates OR NOT all_inside THEN ') m WHERE id > $8 AND id <= $9' END);
+CREATE FUNCTION weir.is_large(bytes integer) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN bytes > 2048;
 
--- Stores a batch, and gives its row in weir.appends. `fields` is NULL if no message has any. The caller
--- holds the stream's lock.
-CREATE FUNCTION weir.store(stream weir.streams, p_payloads text[], fields weir.fields, p_token bigint)
-RETURNS weir.appends LANGUAGE plpgsql AS $$
-DECLARE
-    v_count integer := coalesce(cardinality(p_payloads), 0);
-    v_after bigint := weir.head(stream.id);
-    v_head bigint := v_after + v_count;
-    v_now bigint := weir.now();
-    v_fields boolean := num_nonnulls(fields) = 1;
-    v_answers bigint[];
-    v_stored bigint := v_after;
-    part weir.partitions;
+CREATE FUNCTION weir.add_marks(p_stream integer, p_payloads text[], fields weir.fields, p_ids bigint[])
+RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    IF v_fields THEN
-        IF array_remove(fields.idempotency_keys, NULL) <> '{}' THEN
-            v_answers := weir.take_idempotency_keys(stream, fields.idempotency_keys, v_count, v_after,
-                                                    v_now);
-            v_head := (SELECT greatest(max(id), v_after) FROM unnest(v_answers) id);
+    INSERT INTO weir.marks
+    SELECT id, schedule, p_stream, CASE WHEN weir.is_large(bytes) THEN bytes END
+    FROM (SELECT unnest(p_ids) AS id, unnest(fields.schedule_ids) AS schedule,
+                 octet_length(unnest(p_payloads)) + octet_length(concat(unnest(fields.headers))) AS bytes) m
+    WHERE id > 0 AND (weir.is_large(bytes) OR schedule IS NOT NULL);
+END $$;
+
+-- Stores a batch, and gives its row in weir.appends. `fields` is NULL if no message has any, and
+-- `p_marked` is false if none needs a mark. The caller holds the stream's lock.
+CREATE FUNCTION weir.store(p_stream integer, p_payloads text[], fields weir.fields, p_marked boolean,
+                           p_token bigint) RETURNS weir.appends LANGUAGE plpgsql AS $$
+DECLARE
+    v_now bigint := weir.now();
+    v_after bigint;
+    v_room_until bigint;  -- the end of the head's partition
+    v_head bigint;
+    v_ids bigint[];  -- negative for a duplicate
+    v_answers bigint[];
+BEGIN
+    SELECT a.head, (SELECT high FROM weir.partitions
+                    WHERE stream_id = p_stream AND high >= a.head AND low < a.head LIMIT 1)
+    INTO v_after, v_room_until FROM weir.appends a WHERE stream_id = p_stream ORDER BY head DESC LIMIT 1;
+    IF NOT FOUND THEN
+        v_after := 0;
+    END IF;
+    v_head := v_after + coalesce(cardinality(p_payloads), 0);
+
+    IF num_nonnulls(fields) = 1 OR p_marked THEN
+        v_ids := CASE
+            WHEN array_remove(fields.idempotency_keys, NULL) <> '{}'
+            THEN weir.take_idempotency_keys(p_stream, fields.idempotency_keys, cardinality(p_payloads),
+                                            v_after, v_now)
+            ELSE ARRAY(SELECT generate_series(v_after + 1, v_head)) END;
+        IF 0 > ANY (v_ids) THEN
+            v_answers := v_ids;
+            v_head := (SELECT greatest(max(id), v_after) FROM unnest(v_ids) id);
         END IF;
         IF array_remove(fields.ranks, NULL) <> '{}' THEN
-            PERFORM weir.raise_heads(
-                stream.id, fields, coalesce(v_answers, ARRAY(SELECT generate_series(v_after + 1, v_head))));
+            PERFORM weir.raise_heads(p_stream, fields, v_ids);
         END IF;
-        IF v_head - v_after = v_count THEN
-            v_answers := NULL;
+        IF p_marked THEN
+            PERFORM weir.add_marks(p_stream, p_payloads, fields, v_ids);
         END IF;
     END IF;
-
-    WHILE v_stored < v_head LOOP
-        SELECT * INTO part FROM weir.partitions
-        WHERE stream_id = stream.id AND high > v_stored ORDER BY high LIMIT 1;
-        IF NOT FOUND THEN
-            PERFORM weir.make_partitions(stream, v_stored, v_head);
-            CONTINUE;
-        END IF;
-        EXECUTE weir.insert_sql(part, v_fields, v_answers IS NOT NULL,
-                                v_stored = v_after AND v_head <= part.high)
-        USING v_after + 1, v_head, v_answers, v_now, stream.id, p_payloads, fields, part.low, part.high;
-        v_stored := part.high;
-    END LOOP;
 
     IF v_head > v_after THEN
-        INSERT INTO weir.appends VALUES (stream.id, v_head, p_token, v_now, v_answers);
+        -- Even if the next partition exists. If another has only just made it, waiting for that one's
+        -- lock is what lets the insert see it. This is also where a destroyed stream is noticed.
+        IF v_head > coalesce(v_room_until, 0) THEN
+            PERFORM weir.make_partitions(p_stream, v_after, v_head);
+        END IF;
+        -- Naming the partition would spare routing each row, but would be planned afresh each time,
+        -- with several copies of the payloads, which costs more.
+        IF v_ids IS NULL THEN
+            INSERT INTO weir.log
+            SELECT generate_series(v_after + 1, v_head), v_now, p_stream, unnest(p_payloads);
+        ELSE
+            INSERT INTO weir.log
+            SELECT id, v_now, p_stream, payload, key, routing_key, headers,
+                   CASE WHEN num_nonnulls(a, b, c, d, e, f, g) > 0
+                        THEN ROW(a, b, c, d, e, f, g)::weir.extras END
+            FROM (SELECT unnest(v_ids), unnest(p_payloads), unnest(fields.keys),
+                         unnest(fields.routing_keys), unnest(fields.headers),
+                         unnest(fields.idempotency_keys), unnest(fields.options),
+                         unnest(fields.schema_versions), unnest(fields.ranks), unnest(fields.deliver_ats),
+                         unnest(fields.schedule_ids), unnest(fields.scheduled_ats))
+                 m (id, payload, key, routing_key, headers, a, b, c, d, e, f, g)
+            WHERE id > 0;
+        END IF;
+        INSERT INTO weir.appends VALUES (p_stream, v_head, p_token, v_now, v_answers);
     END IF;
-    RETURN ROW(stream.id, v_head, p_token, v_now, v_answers)::weir.appends;
+    RETURN ROW(p_stream, v_head, p_token, v_now, v_answers)::weir.appends;
 END $$;
 
 -- Wakes listeners. It belongs in a transaction of its own after an append's: NOTIFY holds a lock on the
@@ -166,23 +181,22 @@ END $$;
 CREATE FUNCTION weir.announce_append(p_stream bigint) RETURNS void LANGUAGE sql
 RETURN pg_notify('weir.appended', p_stream::text);
 
-CREATE PROCEDURE weir.append(p_stream bigint, p_token bigint, p_payloads text[], fields weir.fields,
-                             OUT p_head bigint, OUT p_answers bigint[])
+CREATE PROCEDURE weir.append(p_stream bigint, p_token bigint, p_marked boolean, p_payloads text[],
+                             fields weir.fields, OUT p_head bigint, OUT p_answers bigint[])
 LANGUAGE plpgsql AS $$
 DECLARE
-    stream weir.streams;
     stored weir.appends;
 BEGIN
     CALL weir.begin_write();
-    stream := weir.lock_stream(p_stream);
-    -- A repeat writes too, so that its commit waits for a standby that the first may not have reached.
-    UPDATE weir.appends SET at = at WHERE token = p_token
-    RETURNING head, answers INTO p_head, p_answers;
+    PERFORM weir.lock('weir.streams', p_stream);
+    SELECT head, answers INTO p_head, p_answers FROM weir.appends WHERE token = p_token;
     IF FOUND THEN
+        -- A repeat writes too, so that its commit waits for a standby that the first may not have reached.
+        UPDATE weir.appends SET at = at WHERE token = p_token;
         COMMIT;
         RETURN;  -- the announcement may be what failed the first time
     END IF;
-    stored := weir.store(stream, p_payloads, fields, p_token);
+    stored := weir.store(p_stream::integer, p_payloads, fields, p_marked, p_token);
     p_head := stored.head;
     p_answers := stored.answers;
     COMMIT;

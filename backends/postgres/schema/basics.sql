@@ -37,16 +37,21 @@ END $$;
 CREATE FUNCTION weir.lock(tab regclass, id bigint) RETURNS void LANGUAGE sql
 RETURN pg_advisory_xact_lock(tab::oid::integer, id::integer);
 
-CREATE FUNCTION weir.lock_stream(p_stream bigint) RETURNS weir.streams LANGUAGE plpgsql AS $$
+CREATE FUNCTION weir.stream_of(p_stream bigint) RETURNS weir.streams LANGUAGE plpgsql AS $$
 DECLARE
     stream weir.streams;
 BEGIN
-    PERFORM weir.lock('weir.streams', p_stream);
     SELECT * INTO stream FROM weir.streams WHERE id = p_stream;
     IF NOT FOUND THEN
         RAISE 'the stream with id % has been destroyed', p_stream USING ERRCODE = 'WR005';
     END IF;
     RETURN stream;
+END $$;
+
+CREATE FUNCTION weir.lock_stream(p_stream bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM weir.lock('weir.streams', p_stream);
+    PERFORM weir.stream_of(p_stream);
 END $$;
 
 CREATE FUNCTION weir.lock_group(p_group bigint) RETURNS weir.group_rows LANGUAGE plpgsql AS $$

@@ -57,9 +57,7 @@ DECLARE
 BEGIN
     CALL weir.begin_write();
     PERFORM weir.lock('weir.format', 0);
-    IF NOT EXISTS (SELECT FROM weir.streams WHERE id = p_stream) THEN
-        PERFORM weir.lock_stream(p_stream);  -- to raise its error
-    END IF;
+    PERFORM weir.stream_of(p_stream);  -- which must exist
     SELECT * INTO stored FROM weir.group_rows WHERE stream_id = p_stream AND name = p_name;
     IF NOT FOUND THEN
         INSERT INTO weir.group_rows (stream_id, name, config, revision)
@@ -127,6 +125,7 @@ BEGIN
     DELETE FROM weir.outbox WHERE stream_id = p_stream;
     DELETE FROM weir.schedules WHERE stream_id = p_stream;
     DELETE FROM weir.heads WHERE stream_id = p_stream;
+    DELETE FROM weir.marks WHERE stream_id = p_stream;
     DELETE FROM weir.idempotency_keys WHERE stream_id = p_stream;
     DELETE FROM weir.appends WHERE stream_id = p_stream;
     DELETE FROM weir.partitions WHERE stream_id = p_stream;

@@ -39,16 +39,13 @@ CREATE FUNCTION weir.json_depth(payload text) RETURNS bigint LANGUAGE sql IMMUTA
                                             '"[^"]*"|[^][{}"]+', '', 'g'), NULL) bracket) levels
 $$;
 
--- The rules are those of weir::check_message.
-CREATE FUNCTION weir.produce(
-    stream text, payload text, key text DEFAULT NULL, routing_key text DEFAULT NULL,
-    idempotency_key text DEFAULT NULL, compact boolean DEFAULT NULL, rank bigint DEFAULT NULL,
-    schema_version integer DEFAULT NULL, headers json DEFAULT NULL,
-    deliver_at timestamptz DEFAULT NULL, delay interval DEFAULT NULL, timeout interval DEFAULT NULL,
-    max_retries integer DEFAULT NULL, base_delay interval DEFAULT NULL,
-    exponent double precision DEFAULT NULL, max_delay interval DEFAULT NULL,
-    concurrency text DEFAULT NULL)
-RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+-- Produces any message, or says what is wrong with it. The rules are those of weir::check_message.
+CREATE FUNCTION weir.check_and_produce(
+    stream text, payload text, key text, routing_key text, idempotency_key text, compact boolean,
+    rank bigint, schema_version integer, headers json, deliver_at timestamptz, delay interval,
+    timeout interval, max_retries integer, base_delay interval, exponent double precision,
+    max_delay interval, concurrency text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     v_stream integer;
     v_bytes_max bigint;
@@ -117,10 +114,92 @@ BEGIN
 
     INSERT INTO weir.outbox (stream_id, payload, key, routing_key, idempotency_key, headers, options,
                              schema_version, rank, deliver_at)
-    VALUES (v_stream, payload, key, nullif(routing_key, ''), nullif(idempotency_key, ''), v_headers,
-            v_options, nullif(schema_version, 1), rank, v_deliver_at);
+    VALUES (v_stream, payload, key, routing_key, idempotency_key, v_headers, v_options,
+            nullif(schema_version, 1), rank, v_deliver_at);
+END $$;
+
+-- Whether a message can break no rule but by its payload's syntax, or its stream's limit. A payload
+-- this short can't nest too deeply.
+CREATE FUNCTION weir.is_simple(payload text, key text, routing_key text, idempotency_key text,
+                               other_fields integer) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN other_fields = 0 AND greatest(octet_length(payload), octet_length(key), octet_length(routing_key),
+                                     octet_length(idempotency_key)) <= 1024;
+
+CREATE FUNCTION weir.takes(s weir.streams, stream text, payload text) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN s.name = stream AND octet_length(payload) <= s.max_payload_bytes;
+
+-- This runs with its owner's rights and its caller's search_path, since setting that would add a tenth
+-- to each call. So every name in it must have its schema, and it must use no operator. The two
+-- functions above are safe, because a RETURN body is bound when it is created.
+CREATE FUNCTION weir.produce(
+    stream text, payload text, key text DEFAULT NULL, routing_key text DEFAULT NULL,
+    idempotency_key text DEFAULT NULL, compact boolean DEFAULT NULL, rank bigint DEFAULT NULL,
+    schema_version integer DEFAULT NULL, headers json DEFAULT NULL,
+    deliver_at timestamptz DEFAULT NULL, delay interval DEFAULT NULL, timeout interval DEFAULT NULL,
+    max_retries integer DEFAULT NULL, base_delay interval DEFAULT NULL,
+    exponent double precision DEFAULT NULL, max_delay interval DEFAULT NULL,
+    concurrency text DEFAULT NULL)
+RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$
+DECLARE
+    v_json pg_catalog.json;
+BEGIN
+    <<simple>> BEGIN
+        EXIT simple WHEN weir.is_simple(
+            payload, key, routing_key, idempotency_key,
+            pg_catalog.num_nonnulls(compact, rank, schema_version, headers, deliver_at, delay, timeout,
+                                    max_retries, base_delay, exponent, max_delay, concurrency)) IS NOT TRUE;
+        BEGIN
+            v_json := payload;
+        EXCEPTION WHEN data_exception OR statement_too_complex THEN
+            EXIT simple;
+        END;
+        INSERT INTO weir.outbox (stream_id, payload, key, routing_key, idempotency_key)
+        SELECT s.id, payload, key, routing_key, idempotency_key
+        FROM weir.streams s WHERE weir.takes(s, stream, payload);
+        IF FOUND THEN
+            RETURN;
+        END IF;
+    END;
+    PERFORM weir.check_and_produce(stream, payload, key, routing_key, idempotency_key, compact, rank,
+                                   schema_version, headers, deliver_at, delay, timeout, max_retries,
+                                   base_delay, exponent, max_delay, concurrency);
 END $$;
 REVOKE EXECUTE ON FUNCTION weir.produce FROM PUBLIC;
+
+-- Moves those of `p_rows` that are the stream's, and says whether there were any. The caller holds the
+-- stream's lock. Another runner may have moved some, and a newer row may since have taken the place, so
+-- `p_ids` has their ids.
+CREATE FUNCTION weir.move_rows(p_stream integer, p_rows tid[], p_ids bigint[]) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    v_payloads text[];
+    v_marked boolean;
+    v_wholes weir.outbox[];  -- NULL for a message with no fields
+    v_with_fields bigint;
+    fields weir.fields;
+BEGIN
+    WITH taken AS (
+        DELETE FROM weir.outbox o
+        WHERE ctid = ANY (p_rows) AND stream_id = p_stream AND (id IN (SELECT unnest(p_ids))) IS TRUE
+        RETURNING id, payload,
+                  weir.is_large(octet_length(payload) + coalesce(octet_length(headers), 0)) AS large,
+                  CASE WHEN num_nonnulls(key, routing_key, idempotency_key, headers, options,
+                                         schema_version, rank, deliver_at) > 0 THEN o END AS whole)
+    SELECT array_agg(payload), bool_or(large), array_agg(whole), count(whole)
+    INTO v_payloads, v_marked, v_wholes, v_with_fields FROM (SELECT * FROM taken ORDER BY id) in_order;
+    IF v_payloads IS NULL OR NOT EXISTS (SELECT FROM weir.streams WHERE id = p_stream) THEN
+        RETURN false;
+    END IF;
+    IF v_with_fields > 0 THEN
+        SELECT array_agg(nullif(key, '')), array_agg(nullif(routing_key, '')),
+               array_agg(nullif(idempotency_key, '')), array_agg(headers), array_agg(options),
+               array_agg(schema_version), array_agg(rank), array_agg(deliver_at)
+        INTO fields FROM unnest(v_wholes);
+    END IF;
+    PERFORM weir.store(p_stream, v_payloads, fields, v_marked, NULL);
+    RETURN true;
+END $$;
 
 -- One pass. `p_seen` is the snapshot of the caller's last complete pass, or empty for a full scan: only
 -- transactions that it couldn't see can have left rows, so the dead rows of all the others are skipped.
@@ -135,8 +214,6 @@ DECLARE
     v_ids bigint[];
     v_found bigint;
     v_stream integer;
-    stream weir.streams;
-    moved record;
 BEGIN
     CALL weir.begin_write();
     -- Transactions that don't overlap have their xids in order.
@@ -159,22 +236,7 @@ BEGIN
 
     FOREACH v_stream IN ARRAY ARRAY(SELECT DISTINCT unnest(v_streams)) LOOP
         PERFORM weir.lock('weir.streams', v_stream);
-        SELECT * INTO stream FROM weir.streams WHERE id = v_stream;
-        -- Another runner may have moved some of them, and a newer row may since have taken the place.
-        WITH taken AS (
-            DELETE FROM weir.outbox
-            WHERE ctid = ANY (v_rows) AND stream_id = v_stream
-              AND (id IN (SELECT unnest(v_ids))) IS TRUE
-            RETURNING *)
-        SELECT array_agg(payload) AS payloads,
-               CASE WHEN bool_or(num_nonnulls(key, routing_key, idempotency_key, headers, options,
-                                              schema_version, rank, deliver_at) > 0)
-                    THEN ROW(array_agg(key), array_agg(routing_key), array_agg(idempotency_key),
-                             array_agg(headers), array_agg(options), array_agg(schema_version),
-                             array_agg(rank), array_agg(deliver_at), NULL, NULL)::weir.fields END AS fields
-        INTO moved FROM (SELECT * FROM taken ORDER BY id) in_order;
-        IF stream.id IS NOT NULL AND moved.payloads IS NOT NULL THEN
-            PERFORM weir.store(stream, moved.payloads, moved.fields, NULL);
+        IF weir.move_rows(v_stream, v_rows, v_ids) THEN
             p_streams := p_streams || v_stream::bigint;
         END IF;
         COMMIT;

@@ -2,23 +2,17 @@
 -- Claiming and recording ranges, and what recording exceptions shares with that.
 
 -- The id at which the large messages in (p_low, p_high] reach `p_bytes_max`, or NULL. With `p_ids`, only
--- those count. The condition on size is that of an index on each partition.
+-- those count.
 CREATE FUNCTION weir.byte_limit(p_stream integer, p_low bigint, p_high bigint, p_ids bigint[],
                                 p_bytes_max bigint) RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-    reached_at bigint;
 BEGIN
-    IF p_high - p_low > 1 THEN
-        EXECUTE 'SELECT id FROM (
-                     SELECT id, sum(octet_length(payload) + coalesce(octet_length(headers), 0))
-                                    OVER (ORDER BY id) AS bytes
-                     FROM weir.log
-                     WHERE stream_id = $1 AND id > $2 AND id <= $3 AND ($4 IS NULL OR id = ANY ($4))
-                       AND octet_length(payload) + coalesce(octet_length(headers), 0) > 2048) large
-                 WHERE bytes >= $5 LIMIT 1'
-        INTO reached_at USING p_stream, p_low, p_high, p_ids, p_bytes_max;
+    IF p_high - p_low <= 1 THEN
+        RETURN NULL;
     END IF;
-    RETURN reached_at;
+    RETURN (SELECT id FROM (SELECT id, sum(large_bytes) OVER (ORDER BY id) AS bytes FROM weir.marks
+                            WHERE stream_id = p_stream AND id > p_low AND id <= p_high
+                              AND (p_ids IS NULL OR id IN (SELECT unnest(p_ids)))) large
+            WHERE bytes >= p_bytes_max LIMIT 1);
 END $$;
 
 CREATE FUNCTION weir.new_range_end(p_stream integer, p_claimed bigint, p_messages_max bigint,

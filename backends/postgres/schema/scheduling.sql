@@ -44,11 +44,10 @@ CREATE PROCEDURE weir.fire(p_payloads text[], fields weir.fields, p_owners bigin
                            p_ids bigint[], p_versions bigint[], p_next_ats bigint[], p_last_ats bigint[],
                            INOUT p_fired bigint[] DEFAULT '{}') LANGUAGE plpgsql AS $$
 DECLARE
-    stream weir.streams;
     kept record;
 BEGIN
     CALL weir.begin_write();
-    stream := weir.lock_stream(p_stream);
+    PERFORM weir.lock_stream(p_stream);
     FOR i IN 1 .. cardinality(p_ids) LOOP
         UPDATE weir.schedules
         SET next_at = p_next_ats[i], last_at = coalesce(p_last_ats[i], last_at), version = version + 1
@@ -65,7 +64,7 @@ BEGIN
                 fields.headers, fields.options, fields.schema_versions, fields.ranks, fields.deliver_ats,
                 fields.schedule_ids, fields.scheduled_ats) m (owner, a, b, c, d, e, f, g, h, i, j, k)
     WHERE owner = ANY (p_fired);
-    PERFORM weir.store(stream, kept.payloads, kept.fields, NULL);
+    PERFORM weir.store(p_stream::integer, kept.payloads, kept.fields, true, NULL);
     COMMIT;
     IF kept.payloads IS NOT NULL THEN
         PERFORM weir.announce_append(p_stream);
@@ -79,10 +78,11 @@ RETURNS TABLE (id bigint, scheduled_at bigint, produced_at bigint, group_id bigi
 LANGUAGE sql STABLE AS $$
     SELECT m.id, m.scheduled_at, m.produced_at, g.id, g.place, 'success' = ANY (d.events),
            d.events && '{failure,expired,killed}', m.superseded, 'deferred' = ANY (d.events)
-    FROM (SELECT id, scheduled_at, produced_at,
-                 rank IS NOT NULL AND weir.superseded(stream_id, key, id) AS superseded
-          FROM (SELECT * FROM weir.log WHERE stream_id = p_stream AND schedule_id = p_schedule
-                ORDER BY id DESC LIMIT p_limit) newest OFFSET 0) m
+    FROM (SELECT id, (extras).scheduled_at, produced_at,
+                 (extras).rank IS NOT NULL AND weir.superseded(stream_id, key, id) AS superseded
+          FROM weir.log WHERE stream_id = p_stream AND id = ANY (ARRAY(
+              SELECT id FROM weir.marks WHERE schedule_id = p_schedule AND stream_id + 0 = p_stream
+              ORDER BY id DESC LIMIT p_limit)) OFFSET 0) m
     LEFT JOIN unnest(p_groups) WITH ORDINALITY g (id, place) ON true,
     LATERAL (SELECT coalesce(array_agg(event), '{}') AS events FROM weir.deliveries
              WHERE stream_id = p_stream AND message_id = m.id AND group_id = g.id) d

@@ -23,23 +23,43 @@ CREATE TABLE weir.streams (
     revision                  bigint NOT NULL
 );
 
--- Partitioned by stream as log_STREAM, and then by id as log_STREAM_LOW.
-CREATE TABLE weir.log (
-    id              bigint NOT NULL,
-    produced_at     bigint NOT NULL,
-    stream_id       integer NOT NULL,
-    payload         text NOT NULL,
-    key             text COLLATE "C",
-    routing_key     text COLLATE "C",
-    idempotency_key text COLLATE "C",
-    headers         text,
+-- Or the planner would take it for ten pages, and use an index where one page holds it all.
+ANALYZE weir.streams;
+
+-- The fields of a message that few have.
+CREATE TYPE weir.extras AS (
+    idempotency_key text,
     options         text,
     schema_version  bigint,  -- NULL is 1
     rank            bigint,  -- set on compacted messages alone
     deliver_at      bigint,
     schedule_id     bigint,
     scheduled_at    bigint
+);
+
+-- Partitioned by stream as log_STREAM, and then by id as log_STREAM_LOW. Even a NULL column costs each
+-- insert some time, and a ninth would add 8 bytes to every row's header.
+CREATE TABLE weir.log (
+    id          bigint NOT NULL,
+    produced_at bigint NOT NULL,
+    stream_id   integer NOT NULL,
+    payload     text NOT NULL,
+    key         text COLLATE "C",
+    routing_key text COLLATE "C",
+    headers     text,
+    extras      weir.extras
 ) PARTITION BY LIST (stream_id);
+
+-- The few messages that must be found without a scan of the log. Partial indexes on the log would do
+-- the same, but would slow every append.
+CREATE TABLE weir.marks (
+    id          bigint NOT NULL,
+    schedule_id bigint,
+    stream_id   integer NOT NULL,
+    large_bytes integer,  -- its size, if that counts toward the cap on a claim
+    PRIMARY KEY (stream_id, id)
+);
+CREATE INDEX marks_by_schedule ON weir.marks (schedule_id, id) WHERE schedule_id IS NOT NULL;
 
 -- Each holds the ids (low, high]. A dropped one stays here until what refers to its messages is gone.
 CREATE TABLE weir.partitions (

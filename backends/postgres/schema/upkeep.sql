@@ -1,10 +1,32 @@
 
 -- Retention and tidying. The lock on weir.heads makes passes over one stream take turns.
 
--- Drops a partition, unless that would wait for a reader or make one wait long.
+-- Whether all who use a table now are done with it within a moment. Unlike a request for its lock,
+-- watching holds nobody up.
+CREATE FUNCTION weir.users_pass(tab regclass) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    v_users text[];
+BEGIN
+    FOR look IN 1 .. 20 LOOP
+        v_users := ARRAY(
+            SELECT virtualtransaction FROM pg_locks
+            WHERE relation = tab AND pid IS DISTINCT FROM pg_backend_pid()
+              AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+              AND (look = 1 OR virtualtransaction = ANY (v_users)));
+        EXIT WHEN v_users = '{}';
+        PERFORM pg_sleep(0.01);
+    END LOOP;
+    RETURN v_users = '{}';
+END $$;
+
+-- Drops a partition, unless that would wait for a long reader. While it waits, so do the stream's
+-- appends and reads.
 CREATE FUNCTION weir.try_drop(part weir.partitions) RETURNS boolean LANGUAGE plpgsql
 SET lock_timeout = '50ms' AS $$
 BEGIN
+    IF NOT weir.users_pass(format('weir.log_%s', part.stream_id)::regclass) THEN
+        RETURN false;
+    END IF;
     EXECUTE format('LOCK TABLE weir.log_%1$s_%2$s NOWAIT; DROP TABLE weir.log_%1$s_%2$s',
                    part.stream_id, part.low);
     UPDATE weir.partitions SET dropped = true WHERE stream_id = part.stream_id AND high = part.high;
@@ -20,6 +42,7 @@ DECLARE
     part weir.partitions;
     v_heads bigint;
     v_deliveries bigint;
+    v_marks bigint;
 BEGIN
     FOR part IN SELECT * FROM weir.partitions WHERE stream_id = p_stream AND dropped LOOP
         DELETE FROM weir.heads WHERE ctid = ANY (ARRAY(
@@ -31,7 +54,11 @@ BEGIN
             WHERE stream_id = p_stream AND message_id > part.low AND message_id <= part.high
             LIMIT p_rows_max));
         GET DIAGNOSTICS v_deliveries = ROW_COUNT;
-        IF p_rows_max IN (v_heads, v_deliveries) THEN
+        DELETE FROM weir.marks WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM weir.marks WHERE stream_id = p_stream AND id > part.low AND id <= part.high
+            LIMIT p_rows_max));
+        GET DIAGNOSTICS v_marks = ROW_COUNT;
+        IF p_rows_max IN (v_heads, v_deliveries, v_marks) THEN
             RETURN true;
         END IF;
         DELETE FROM weir.partitions WHERE stream_id = p_stream AND high = part.high;
@@ -69,6 +96,7 @@ BEGIN
     UPDATE weir.partitions SET deleted = deleted + removed
     WHERE stream_id = part.stream_id AND high = part.high;
     DELETE FROM weir.deliveries WHERE stream_id = part.stream_id AND message_id = ANY (v_ids);
+    DELETE FROM weir.marks WHERE stream_id = part.stream_id AND id = ANY (v_ids);
     IF v_excepted IS NOT NULL THEN
         FOREACH v_group IN ARRAY p_groups LOOP
             PERFORM weir.lock('weir.group_rows', v_group);
@@ -121,7 +149,7 @@ BEGIN
         THEN
             EXIT WHEN NOT weir.try_drop(part);
             p_removed := p_removed + part.high - part.low - part.deleted;
-            -- The drop's lock stops the stream's readers, so it is let go at once.
+            -- The drop's lock stops the stream's appends and reads, so it is let go at once.
             COMMIT;
             CALL weir.begin_write();
             PERFORM weir.lock('weir.heads', p_stream);
@@ -176,7 +204,7 @@ BEGIN
     CALL weir.begin_write();
     IF v_head > 0 AND NOT EXISTS (SELECT FROM weir.partitions WHERE stream_id = stream.id
                                   AND high > v_head + stream.partition_size / 2) THEN
-        PERFORM weir.make_partitions(stream, v_head, v_head + stream.partition_size / 2 + 1);
+        PERFORM weir.make_partitions(stream.id, v_head, v_head + stream.partition_size / 2 + 1);
     END IF;
     COMMIT;
 END $$;

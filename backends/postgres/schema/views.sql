@@ -8,7 +8,7 @@ SELECT s.name AS stream, m.stream_id, m.id AS message_id, weir.to_time(m.produce
            SELECT h.id FROM weir.heads h WHERE h.stream_id = m.stream_id AND h.key = m.key) AS superseded,
        coalesce(m.schema_version, 1) AS schema_version, m.headers::json, m.options::json,
        weir.to_time(m.deliver_at) AS deliver_at, weir.to_time(m.scheduled_at) AS scheduled_at, m.payload
-FROM weir.log m JOIN weir.streams s ON s.id = m.stream_id;
+FROM (SELECT *, (extras).* FROM weir.log) m JOIN weir.streams s ON s.id = m.stream_id;
 
 -- It calls no function that reads a table, so that a grant on the view is enough.
 CREATE VIEW weir.groups AS

@@ -8,10 +8,32 @@
 namespace weir::sqlite {
 namespace {
 
-// Binding and fetching cost by the column, so messages with no fields have statements of their own.
+bool is_large(const NewRow& row) { return row.bytes() > limits::small_message_bytes_max; }
+
+// Binding and fetching cost by the column, so small messages with no fields have statements of
+// their own. So does each run of this many, since starting a statement costs as much as storing a
+// row.
+constexpr std::size_t run_length = 32;
+
+bool is_slim(const NewRow& row) { return row.plain() && !is_large(row); }
+
+void insert_run(Transaction& tx, std::int64_t first, std::span<const NewRow, run_length> rows) {
+    // Were a failure to undo just this statement, SQLite would have to journal every run.
+    static const std::string sql = [] {
+        std::string text =
+            "INSERT OR FAIL INTO weir_log (position, produced_at, plain, payload) VALUES ";
+        for (std::size_t i = 0; i < run_length; ++i) {
+            text += fmt::format("{}(?1+{},?2,1,?{})", i > 0 ? "," : "", i, i + 3);
+        }
+        return text;
+    }();
+    [&]<std::size_t... Index>(std::index_sequence<Index...> /*rows*/) {
+        tx.run(sql, first, tx.now(), rows[Index].payload...);
+    }(std::make_index_sequence<run_length>());
+}
+
 void insert(Transaction& tx, std::int64_t at, const NewRow& row) {
-    const bool large = row.bytes() > limits::small_message_bytes_max;
-    if (row.plain() && !large) {
+    if (is_slim(row)) {
         tx.run("INSERT INTO weir_log(position,produced_at,plain,payload) VALUES(?1,?2,1,?3)", at,
                tx.now(), row.payload);
         return;
@@ -21,7 +43,7 @@ void insert(Transaction& tx, std::int64_t at, const NewRow& row) {
                   options, headers, payload)
               VALUES (?1, ?2, ?3, nullif(?4, 0), ?5, ?6, ?7, ?8, ?9, ?10, nullif(?11, 0), ?12, ?13,
                       ?14, ?15))",
-           at, tx.now(), row.plain(), large ? row.bytes() : 0, row.key, row.routing_key,
+           at, tx.now(), row.plain(), is_large(row) ? row.bytes() : 0, row.key, row.routing_key,
            row.idempotency_key, row.schema_version, row.rank, row.deliver_at, row.schedule,
            row.scheduled_at, row.options, row.headers, row.payload);
 }
@@ -71,6 +93,13 @@ std::vector<Produced> append_rows(Transaction& tx, StreamId stream, std::span<co
     MessageId head = old_head;
     std::vector<Produced> answers;
     answers.reserve(rows.size());
+    while (rows.size() >= run_length && std::ranges::all_of(rows.first<run_length>(), is_slim)) {
+        insert_run(tx, position(stream, head + 1), rows.first<run_length>());
+        for (std::size_t i = 0; i < run_length; ++i) {
+            answers.push_back({.message_id = ++head});
+        }
+        rows = rows.subspan(run_length);
+    }
     for (const NewRow& row : rows) {
         const auto first = row.idempotency_key.empty()
                                ? std::nullopt
