@@ -81,6 +81,43 @@ TEST_CASE_METHOD(Log, "every field comes back as it was appended") {
     CHECK(streams.find(context, stream).value().head == 4);
 }
 
+// A backend may store and fetch many messages in another way than a few.
+TEST_CASE_METHOD(Log, "a long batch comes back as it was appended, read whole or in parts") {
+    Texts payloads(1'000);
+    std::vector<NewRow> rows;
+    for (std::string& payload : payloads) {
+        payload = std::to_string(rows.size());
+        rows.push_back({.payload = payload});
+    }
+    rows[500] = full_row;
+    rows[501] = compacted(1, full_row.schema_version);
+    rows[998] = compacted(2, full_row.schema_version);
+    rows[999] = {.payload = "7", .schedule = ScheduleId{5}, .scheduled_at = Time(1s)};
+    const Answers answers = append(rows);
+
+    const MessageId step = GENERATE(40, 1'000);
+    for (MessageId low = 0; low < 1'000; low += step) {
+        const Rows read = log.read(context, stream, {low, low + step}, {});
+        REQUIRE(std::ssize(read.rows) == step);
+        for (MessageId i = 0; i < step; ++i) {
+            const Row& row = read.rows[i];
+            REQUIRE(row.id == low + i + 1);
+            CHECK(answers.at(low + i) == Produced{row.id});
+            CHECK(row.superseded == (row.id == 502));
+            check_same(row, rows[low + i]);
+        }
+    }
+    CHECK(ids_of(log.read(context, stream, {0, 1'000}, {{"N*"}, {full_row.schema_version}})) ==
+          Ids{501});
+}
+
+TEST_CASE_METHOD(Log, "a destroyed stream takes no more messages") {
+    fill(1);
+    streams.destroy(context, stream);
+    CHECK_FAILS(append({{.payload = "1"}}), codes::no_such_stream);
+    CHECK_FAILS(append({once("x")}), codes::no_such_stream);
+}
+
 TEST_CASE_METHOD(Log, "reads keep to their stream, their ids and their order") {
     const StreamId other = add_stream({.name = "other", .partition_size = 1'000});
     fill(2);

@@ -40,6 +40,14 @@ TEST_CASE_METHOD(Fixture, "a claim ends with the large message that reaches the 
     CHECK(claim_exceptions().ids() == Ids{2, 3});
 }
 
+TEST_CASE_METHOD(Fixture, "large messages from the outbox count toward the cap on bytes") {
+    const std::string large = '"' + std::string(limits::range_bytes_max / 2, 'x') + '"';
+    emit({{stream, {.payload = large}}, {stream, {.payload = large}}, {stream, {.payload = "1"}}});
+    while (log.move_outbox(context, 10).more) {
+    }
+    CHECK(claim().ids == IdRange{0, 2});
+}
+
 TEST_CASE_METHOD(Fixture, "claiming again with the same token gives the same lease") {
     fill(4);
     claim(2, no_time);

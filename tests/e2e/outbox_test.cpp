@@ -194,6 +194,54 @@ TEST_CASE("a message from SQL has the fields that the client would give it") {
     CHECK(handled(weir, 1) == Texts{"[ 1 ]"});
 }
 
+TEST_CASE("from SQL as from the client, an empty key is no key") {
+    ON_BOTH_BACKENDS(database);
+    const Deployment weir(database, payments);
+    weir.ok({"apply"});
+    const std::string empty = R"({"key":"","routing_key":"","idempotency_key":""})";
+    database.sql(produce_sql(database, "1", empty) + produce_sql(database, "2", empty));
+    weir.ok({"--drain"});
+    CHECK(database.session().number("SELECT count(*) FROM " + database.table("messages") +
+                                    " WHERE coalesce(key, routing_key, idempotency_key) IS NULL") ==
+          2);
+}
+
+TEST_CASE("weir.produce runs nothing from its caller's search_path") {
+    const TestDatabase database(Engine::postgres);
+    const Deployment weir(database, payments);
+    weir.ok({"apply"});
+
+    // Namesakes, which fail, of the types, functions and operators that it might use.
+    const SqlSession caller = database.session();
+    caller.run(R"(
+        CREATE SCHEMA mine;
+        CREATE DOMAIN mine.json AS text CHECK (1 / (length(VALUE) * 0) IS NULL);
+        CREATE DOMAIN mine.text AS integer;
+        CREATE FUNCTION mine.octet_length(text) RETURNS integer
+        LANGUAGE plpgsql AS 'BEGIN RAISE ''mine''; END';
+        CREATE FUNCTION mine.num_nonnulls(boolean, bigint, integer, json, timestamptz, interval,
+            interval, integer, interval, double precision, interval, text) RETURNS integer
+        LANGUAGE plpgsql AS 'BEGIN RAISE ''mine''; END';
+        DO $$ DECLARE o record; BEGIN
+            FOR o IN SELECT oid, oprname, oprleft::regtype l, oprright::regtype r, oprresult::regtype t
+                     FROM pg_operator
+                     WHERE ARRAY[oprleft, oprright]::regtype[] <@ '{text,integer,bigint,boolean}' LOOP
+                EXECUTE format('CREATE FUNCTION mine.f%s(%s, %s) RETURNS %s LANGUAGE plpgsql AS %L',
+                               o.oid, o.l, o.r, o.t, 'BEGIN RAISE ''mine''; END');
+                EXECUTE format('CREATE OPERATOR mine.%s (FUNCTION = mine.f%s, LEFTARG = %s, RIGHTARG = %s)',
+                               o.oprname, o.oid, o.l, o.r);
+            END LOOP;
+        END $$;
+        SET search_path = mine, pg_catalog)");
+    CHECK_THROWS_WITH(caller.run("SELECT 1 = 1"), Catch::Contains("mine"));
+
+    caller.run(produce_sql(database, "1", R"({"key":"k"})"));
+    caller.run(produce_sql(database, "2", R"({"max_retries":1})"));
+    CHECK_THROWS_WITH(caller.run(produce_sql(database, "{")), Catch::Contains("SQL0097"));
+    weir.ok({"--drain"});
+    CHECK(handled(weir, 2) == Texts{"1", "2"});
+}
+
 TEST_CASE("the client, the command line and SQL refuse the same messages for the same causes") {
     ON_BOTH_BACKENDS(database);
     const Deployment weir(database, payments);

@@ -69,6 +69,17 @@ TEST_CASE("under steady load with a short retention, the database's size levels 
     CHECK(peaks[2] < peaks[0] + 10'000'000);
 }
 
+TEST_CASE("on PostgreSQL, a large message's mark goes with it, whether deleted or dropped") {
+    const TestDatabase database(Engine::postgres);
+    const Deployment weir(database, short_lived("partition_size = 10"));
+    weir.ok({"apply"});
+    produce(Client(database.config()).stream("jobs"), 25, '"' + std::string(3'000, 'x') + '"');
+    const auto marks = [&] { return database.session().number("SELECT count(*) FROM weir.marks"); };
+    CHECK(marks() == 25);
+    const Process runner = weir.start();
+    CHECK(eventually([&] { return marks() == 0; }));
+}
+
 TEST_CASE("a stopped group and a slow group miss nothing") {
     ON_BOTH_BACKENDS(database);
     const std::string running = short_lived("partition_size = 50") + probe_toml("jobs", "slow") +

@@ -74,6 +74,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     grp weir.group_rows;
     chosen bigint[];
+    v_places tid[];
     deferred bigint[];
     any_restricted boolean;
     v_last bigint;
@@ -84,13 +85,18 @@ BEGIN
     grp := weir.lock_group(p_group);
     p_stream := grp.stream_id;
     p_now := weir.now();
-    SELECT array_agg(id) INTO chosen FROM weir.exception_rows WHERE token = p_token;
+    SELECT array_agg(id), array_agg(ctid) INTO chosen, v_places
+    FROM weir.exception_rows WHERE token = p_token;
     IF chosen IS NULL AND NOT grp.paused THEN
-        SELECT array_agg(id), bool_or(concurrency <> 'parallel') INTO chosen, any_restricted
-        FROM (SELECT * FROM weir.due_rows(grp.id, p_suspects, p_now) LIMIT p_messages_max) due;
+        SELECT array_agg(id), array_agg(ctid), bool_or(concurrency <> 'parallel')
+        INTO chosen, v_places, any_restricted
+        FROM (SELECT id, ctid, concurrency FROM weir.exception_rows
+              WHERE group_id = grp.id AND suspect = p_suspects AND due_at <= p_now
+              ORDER BY due_at, id LIMIT p_messages_max) due;
         IF any_restricted THEN
             SELECT * INTO chosen, deferred
             FROM weir.choose_by_key(grp, p_suspects, p_messages_max, p_log_deferrals, p_now);
+            v_places := ARRAY(SELECT * FROM weir.places(grp.id, chosen));
         END IF;
         IF cardinality(chosen) > 1 THEN
             SELECT weir.byte_limit(grp.stream_id, min(id) - 1, max(id), chosen, p_bytes_max)
@@ -103,14 +109,13 @@ BEGIN
             UPDATE weir.exception_rows
             SET expired = expired OR (state = 'inflight' AND token <> p_token), state = 'inflight',
                 token = p_token, due_at = p_now + p_lease, updated_at = p_now
-            WHERE ctid = ANY (ARRAY(SELECT * FROM weir.places(grp.id, chosen)))
-              AND coalesce(id <= v_last, true)
-            RETURNING *)
+            WHERE ctid = ANY (v_places) AND coalesce(id <= v_last, true)
+            RETURNING id, attempts, failures, concurrency, suspect, expired, key)
         SELECT string_agg(concat_ws(' ', id, attempts, failures,
                                     array_position('{parallel,exclusive,ordered}', concurrency) - 1,
-                                    suspect::integer, expired::integer), ' ' ORDER BY id),
+                                    suspect::integer, expired::integer), ' '),
                array_agg(key) FILTER (WHERE concurrency = 'exclusive')
-        INTO p_rows, v_keys FROM claimed;
+        INTO p_rows, v_keys FROM (SELECT * FROM claimed ORDER BY id) in_order;
         PERFORM weir.arm(grp.id, v_keys, p_now) WHERE v_keys IS NOT NULL;
     END IF;
 

@@ -106,23 +106,32 @@ CREATE TYPE weir.results AS (
     emits         weir.fields
 );
 
+CREATE FUNCTION weir.rows_of(p_group integer, r weir.results, p_now bigint)
+RETURNS SETOF weir.exception_rows LANGUAGE sql IMMUTABLE AS $$
+    SELECT id, p_now, CASE WHEN state = 'ready' THEN greatest(p_now + delay, not_before) END,
+           NULL::bigint, p_group, attempts::integer, failures::integer, suspect = 1, false, state,
+           concurrency, key, error
+    FROM (SELECT unnest(r.ids), unnest(r.states), unnest(r.attempts), unnest(r.failures),
+                 unnest(r.suspects), unnest(r.concurrencies), unnest(r.keys), unnest(r.errors),
+                 unnest(r.delays), unnest(r.not_befores))
+         u (id, state, attempts, failures, suspect, concurrency, key, error, delay, not_before)
+$$;
+
 CREATE FUNCTION weir.write_results(grp weir.group_rows, r weir.results, p_now bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF r.ids <> '{}' THEN
-        INSERT INTO weir.exception_rows AS e (group_id, id, updated_at, due_at, attempts, failures,
-                                              suspect, state, concurrency, key, last_error)
-        SELECT grp.id, id, p_now,
-               CASE WHEN state = 'ready' THEN greatest(p_now + delay, not_before) END, attempts,
-               failures, suspect = 1, state, concurrency, key, error
-        FROM unnest(r.ids, r.states, r.attempts, r.failures, r.suspects, r.concurrencies, r.keys,
-                    r.errors, r.delays, r.not_befores)
-             u (id, state, attempts, failures, suspect, concurrency, key, error, delay, not_before)
+    -- ON CONFLICT makes an insert half as slow again, and a range's rows are nearly always new.
+    IF r.ids <> '{}' AND (SELECT (SELECT id FROM weir.exception_rows
+                                  WHERE group_id = grp.id AND id BETWEEN low AND high ORDER BY id LIMIT 1)
+                          FROM (SELECT min(i), max(i) FROM unnest(r.ids) i) span (low, high)) IS NOT NULL THEN
+        INSERT INTO weir.exception_rows AS e SELECT * FROM weir.rows_of(grp.id, r, p_now)
         ON CONFLICT (group_id, id) DO UPDATE
         SET updated_at = p_now, due_at = excluded.due_at, token = NULL, attempts = excluded.attempts,
             failures = excluded.failures, suspect = excluded.suspect, expired = false,
             state = excluded.state, concurrency = excluded.concurrency,
             last_error = coalesce(excluded.last_error, e.last_error);
+    ELSIF r.ids <> '{}' THEN
+        INSERT INTO weir.exception_rows SELECT * FROM weir.rows_of(grp.id, r, p_now);
     END IF;
     IF r.event_ids <> '{}' THEN
         INSERT INTO weir.deliveries (stream_id, group_id, at, message_id, attempt, event, error)
