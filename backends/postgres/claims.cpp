@@ -63,8 +63,10 @@ class Claims final : public backend::Claims {
 
     std::optional<backend::ClaimedRange> claim_range(const Context& context,
                                                      const backend::Claim& claim) override {
-        const Result claimed = pool_.write(context, "CALL weir.claim_range($1, $2, $3, $4, $5)",
-                                           claim_parameters(claim));
+        const Result claimed = pool_.write(
+            context,
+            "CALL weir.claim_range($1, $2, $3, $4, $5, NULL, NULL, NULL, NULL, NULL, NULL)",
+            claim_parameters(claim));
         const std::vector<Cell>& row = claimed.row();
         if (row[0].null) {
             return std::nullopt;
@@ -168,7 +170,8 @@ class Claims final : public backend::Claims {
         std::string_view results_sql = "NULL";
         if (!results.unfinished.empty() || !results.deliveries.empty() || !results.emits.empty()) {
             parameters = std::move(parameters) + results_parameters(results);
-            results_sql = R"(ROW($7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
+            results_sql =
+                R"(ROW($7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
                                  $22, ROW($23, $24, $25, $26, $27, $28, $29, $30, $31, $32)))";
         }
         const Result recorded = pool_.write(

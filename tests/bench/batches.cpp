@@ -118,7 +118,7 @@ Imported import_lines(Engine engine, std::size_t count) {
 
 void batches(Report& report, Engine engine) {
     std::vector<Rival> rivals = rivals_on(engine);
-    for (int round = 0; round < 2 * rounds - 1; ++round) {
+    for (int round = 0; round < more_rounds; ++round) {
         batch_round(engine, rivals, scaled(1'000'000));
     }
     for (const Figure Rival::* figure : {&Rival::produce, &Rival::drain}) {
@@ -133,15 +133,19 @@ void file_import(Report& report, Engine engine) {
     Figure rate{on(engine, "`produce --file` of a million lines"), "/s", "the client's batches",
                 at_least(0.8)};
     Figure memory{on(engine, "its memory"), "MB", "a fifth of the lines", below(1.2)};
-    for (int round = 0; round < rounds; ++round) {
+    for (int round = 0; round < more_rounds; ++round) {
+        // Half of the client's work comes before the command, and half after it.
+        const Rig client(engine);
+        const auto half = [&] {
+            settle(client.database());
+            return seconds_of([&] { client.fill(count / 2); });
+        };
+        const double first_half = half();
         const Imported whole = import_lines(engine, count);
+        rate.theirs.push_back(static_cast<double>(count) / (first_half + half()));
         rate.ours.push_back(whole.rate);
         memory.ours.push_back(whole.megabytes);
         memory.theirs.push_back(import_lines(engine, count / 5).megabytes);
-
-        const Rig rig(engine);
-        settle(rig.database());
-        rate.theirs.push_back(static_cast<double>(count) / seconds_of([&] { rig.fill(count); }));
     }
     report.add(rate);
     report.add(memory);

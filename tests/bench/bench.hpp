@@ -13,6 +13,7 @@ using namespace std::chrono_literals;
 using test::Engine;
 
 inline constexpr int rounds = 3;
+inline constexpr int more_rounds = 5;  // for the cases that vary most
 inline constexpr std::size_t batch_size = 1000;
 inline constexpr std::size_t range_size = 10'000;
 

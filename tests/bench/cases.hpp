@@ -12,6 +12,7 @@ void file_import(Report& report, Engine engine);
 void single_producers(Report& report);
 void sql_producers(Report& report);
 void latency(Report& report);
+void sql_latency(Report& report);
 
 void retries(Report& report);
 void ordered_drain(Report& report, Engine engine);

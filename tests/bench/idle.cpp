@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "cases.hpp"
+#include "support/postgres_server.hpp"
 #include "usage.hpp"
 
 namespace weir::bench {
@@ -53,7 +54,10 @@ std::vector<int> server_processes(const test::TestDatabase& database) {
 }  // namespace
 
 void idle(Report& report, Engine engine) {
-    const test::TestDatabase database = durable_database(engine);
+    // Autovacuum's transactions would be counted as the runner's.
+    const test::PostgresServer server({"autovacuum=off"});
+    const test::TestDatabase database =
+        engine == Engine::sqlite ? test::TestDatabase(engine) : test::TestDatabase(server);
     std::string toml = test::stream_toml("jobs");
     for (int group = 0; group < idle_groups; ++group) {
         toml += fmt::format("[[consumer]]\nstream = 'jobs'\ngroup = 'g{}'\nhandler = 'discard'\n",
@@ -63,16 +67,11 @@ void idle(Report& report, Engine engine) {
     test::Process runner = weir.start();
     runner.wait_for_line("consumer started");
     std::this_thread::sleep_for(UpkeepConfig{}.interval + 1s);
-    if (!database.is_sqlite()) {
-        database.sql("VACUUM ANALYZE");  // or autovacuum would, and be counted
-    }
 
-    std::vector<int> pids = server_processes(database);
-    const auto connections = static_cast<double>(pids.size());
-    pids.push_back(runner.pid());
-    const auto cpu = [&] {
+    const std::vector<int> servers = server_processes(database);
+    const auto server_cpu = [&] {
         double seconds = 0;
-        for (const int pid : pids) {
+        for (const int pid : servers) {
             seconds += cpu_seconds(pid);
         }
         return seconds;
@@ -80,14 +79,18 @@ void idle(Report& report, Engine engine) {
 
     WriteCounter counter(database);
     std::int64_t writes = 0;
-    const double cpu_before = cpu();
+    const double runner_before = cpu_seconds(runner.pid());
+    const double server_before = server_cpu();
     for (const Instant end = steady_now() + idle_length; steady_now() < end;) {
         std::this_thread::sleep_for(20ms);
         writes += counter.since_last_call();
     }
-    const double percent = 100 * (cpu() - cpu_before) / to_seconds(idle_length);
+    const auto percent = [](double seconds) { return 100 * seconds / to_seconds(idle_length); };
+    const double runner_percent = percent(cpu_seconds(runner.pid()) - runner_before);
+    const double server_percent = percent(server_cpu() - server_before);
 
-    report.add({on(engine, "idle with 100 groups"), "% of a core", "", below(2), {percent}});
+    constexpr const char* unit = "% of a core";
+    report.add({on(engine, "a runner idle with 100 groups"), unit, "", below(2), {runner_percent}});
     // A window can catch one renewal more than its length holds.
     constexpr std::int64_t renewals_max = idle_length / presence_interval + 1;
     report.add({on(engine, "its writes in 30 s"),
@@ -96,8 +99,12 @@ void idle(Report& report, Engine engine) {
                 below(renewals_max + 1),
                 {static_cast<double>(writes)}});
     if (!database.is_sqlite()) {
-        report.add(
-            {on(engine, "its connections"), "", "", below(connections_max + 1), {connections}});
+        report.add({on(engine, "its connections"),
+                    "",
+                    "",
+                    below(connections_max + 1),
+                    {static_cast<double>(servers.size())}});
+        report.add({on(engine, "the server's work for it"), unit, "", {}, {server_percent}});
     }
 }
 

@@ -8,7 +8,7 @@ namespace weir::bench {
 namespace {
 
 constexpr Duration gap = 10ms;
-constexpr std::size_t turn_messages = 100;
+constexpr std::size_t turn_messages = 50;
 constexpr Duration latency_round_length = 10s;
 
 // One system's part in a round.
@@ -25,6 +25,11 @@ struct Probe {
         }
     }
 
+    [[nodiscard]] bool done() const {
+        return gap * (std::ssize(sent) - std::int64_t{turn_messages}) >=
+               scaled(latency_round_length);
+    }
+
     // The first turn is left out: it opens connections, and warms up caches and compilers.
     [[nodiscard]] Samples milliseconds(const std::vector<Handled>& handled) const {
         Samples all;
@@ -38,47 +43,53 @@ struct Probe {
     }
 };
 
+void add(const Samples& all, Samples& medians, Samples& tails) {
+    medians.push_back(quantile(all, 0.5));
+    tails.push_back(quantile(all, 0.99));
+}
+
 }  // namespace
 
 void latency(Report& report) {
-    const auto name = [](const char* what) { return on(Engine::postgres, what); };
-    Figure median{name("produce to handler, p50"), "ms", "graphile-worker", below(1)};
-    Figure tail{name("produce to handler, p99"), "ms", "graphile-worker", below(1)};
-    Figure sql_median{name("`weir.produce` to handler, p50"), "ms"};
-    Figure sql_tail{name("`weir.produce` to handler, p99"), "ms"};
+    const char* peer = "graphile-worker";
+    Figure median{on(Engine::postgres, "produce to handler, p50"), "ms", peer, below(1)};
+    Figure tail{on(Engine::postgres, "produce to handler, p99"), "ms", peer, below(1)};
 
-    for (int round = 0; round < rounds; ++round) {
+    for (int round = 0; round < more_rounds; ++round) {
         Graphile graphile;
         const Rig rig(Engine::postgres);
-        const Rig sql_rig(Engine::postgres);
-        Link link(sql_rig.database().url());
         test::Process worker = graphile.start();
         test::Process runner = rig.start();
-        test::Process sql_runner = sql_rig.start();
         settle(rig.database());
 
         Probe theirs{[&] { graphile.produce(); }};
         Probe ours{[&] { rig.jobs().produce(payload()); }};
-        Probe sql{[&] { link.run("SELECT weir.produce('jobs', $1)", {payload()}); }};
-        while (gap * (std::ssize(ours.sent) - std::int64_t{turn_messages}) <
-               scaled(latency_round_length)) {
+        while (!ours.done()) {
             theirs.take_turn();
             ours.take_turn();
-            sql.take_turn();
         }
 
-        const auto add = [](const Samples& all, Samples& medians, Samples& tails) {
-            medians.push_back(quantile(all, 0.5));
-            tails.push_back(quantile(all, 0.99));
-        };
         const std::size_t count = ours.sent.size();
         add(theirs.milliseconds(graphile.finish(worker, count)), median.theirs, tail.theirs);
         add(ours.milliseconds(rig.finish(runner, count)), median.ours, tail.ours);
-        add(sql.milliseconds(sql_rig.finish(sql_runner, count)), sql_median.ours, sql_tail.ours);
     }
-    for (const Figure& figure : {median, tail, sql_median, sql_tail}) {
-        report.add(figure);
+    report.add(median);
+    report.add(tail);
+}
+
+void sql_latency(Report& report) {
+    Figure median{on(Engine::postgres, "`weir.produce` to handler, p50"), "ms"};
+    Figure tail{on(Engine::postgres, "`weir.produce` to handler, p99"), "ms"};
+    const Rig rig(Engine::postgres);
+    Link link(rig.database().url());
+    test::Process runner = rig.start();
+    Probe sql{[&] { link.run("SELECT weir.produce('jobs', $1)", {payload()}); }};
+    while (!sql.done()) {
+        sql.take_turn();
     }
+    add(sql.milliseconds(rig.finish(runner, sql.sent.size())), median.ours, tail.ours);
+    report.add(median);
+    report.add(tail);
 }
 
 }  // namespace weir::bench

@@ -28,6 +28,7 @@ std::vector<Case> all_cases() {
             {"single", single_producers},
             {"sql", sql_producers},
             {"latency", latency},
+            {"sql-latency", sql_latency},
             {"retries", retries},
             {"ordered", on_both(ordered_drain)},
             {"backlog", on_both(deep_backlog)},

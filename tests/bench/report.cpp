@@ -26,7 +26,8 @@ std::string rounded(double value) {
 std::string summary(const Samples& samples, const std::string& unit) {
     const auto [low, high] = std::ranges::minmax(samples);
     const double middle = quantile(samples, 0.5);
-    return rounded(middle) + (unit.starts_with('/') || unit.empty() ? "" : " ") + unit +
+    return rounded(middle) +
+           (unit.starts_with('/') || unit.starts_with('%') || unit.empty() ? "" : " ") + unit +
            (samples.size() > 1 ? fmt::format(" ±{:.0f}%", 50 * (high - low) / middle) : "");
 }
 

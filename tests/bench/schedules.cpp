@@ -20,7 +20,7 @@ class History {
             client.scheduler("nightly").run({});
             client.stream("jobs").produce({}, others);
         }
-        rig_.drain();
+        rig_.weir().ok({"--drain"});
     }
 
     [[nodiscard]] double milliseconds() const {

@@ -59,7 +59,7 @@ void old_snapshot(Report& report) {
     fresh.run(1s);
     Figure figure{on(Engine::postgres, "mixed load after 5 minutes under an old snapshot"), "/s",
                   "a new database", at_least(0.8)};
-    for (int round = 0; round < 2 * rounds - 1; ++round) {
+    for (int round = 0; round < more_rounds; ++round) {
         figure.ours.push_back(held.run(3s));
         figure.theirs.push_back(fresh.run(3s));
     }

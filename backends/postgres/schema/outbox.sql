@@ -215,6 +215,9 @@ DECLARE
     v_found bigint;
     v_stream integer;
 BEGIN
+    IF p_seen = pg_current_snapshot()::text THEN
+        RETURN;  -- no transaction has ended since
+    END IF;
     CALL weir.begin_write();
     -- Transactions that don't overlap have their xids in order.
     SELECT pg_current_snapshot(), count(*), array_agg(stream_id) FILTER (WHERE fits),

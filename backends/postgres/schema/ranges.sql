@@ -32,9 +32,8 @@ END $$;
 -- `p_low` comes back NULL if there is nothing to claim.
 CREATE PROCEDURE weir.claim_range(
     p_group bigint, p_token bigint, p_messages_max bigint, p_lease bigint, p_bytes_max bigint,
-    INOUT p_low bigint DEFAULT NULL, INOUT p_high bigint DEFAULT NULL,
-    INOUT p_pending bigint[] DEFAULT NULL, INOUT p_reclaims bigint DEFAULT NULL,
-    INOUT p_reclaimed boolean DEFAULT NULL, INOUT p_now bigint DEFAULT NULL)
+    OUT p_low bigint, OUT p_high bigint, OUT p_pending bigint[], OUT p_reclaims bigint,
+    OUT p_reclaimed boolean, OUT p_now bigint)
 LANGUAGE plpgsql AS $$
 DECLARE
     grp weir.group_rows;
@@ -45,12 +44,14 @@ BEGIN
     grp := weir.lock_group(p_group);
     p_now := weir.now();
     SELECT * INTO cur FROM weir.cursor_of(grp.id);
-    SELECT * INTO range FROM weir.ranges
-    WHERE group_id = grp.id AND low >= cur.committed
-      AND (token = p_token OR (NOT grp.paused AND (token IS NULL OR expires_at <= p_now)))
-    ORDER BY token IS DISTINCT FROM p_token, low LIMIT 1;
+    IF cur.committed < cur.claimed THEN
+        SELECT * INTO range FROM weir.ranges
+        WHERE group_id = grp.id AND low >= cur.committed
+          AND (token = p_token OR (NOT grp.paused AND (token IS NULL OR expires_at <= p_now)))
+        ORDER BY token IS DISTINCT FROM p_token, low LIMIT 1;
+    END IF;
 
-    IF FOUND THEN
+    IF range.low IS NOT NULL THEN
         IF range.token IS DISTINCT FROM p_token THEN
             range.reclaimed := range.token IS NOT NULL;
             range.reclaims := range.reclaims + range.reclaimed::integer;

@@ -53,9 +53,9 @@ inline constexpr std::chrono::seconds lease_release_wait_max{1};  // when an ins
 // The config file, and a file that it names.
 inline constexpr std::size_t config_bytes_max = 16 * mib;
 
-// One batch of `produce --file`.
-inline constexpr std::size_t import_batch_messages_max = 10'000;
-inline constexpr std::size_t import_batch_bytes_max = 8 * mib;
+// One batch of `produce --file`. Larger ones are slower: they outgrow the server's caches.
+inline constexpr std::size_t import_batch_messages_max = 5'000;
+inline constexpr std::size_t import_batch_bytes_max = 4 * mib;
 
 // What a command that lists messages holds at once.
 inline constexpr std::size_t listing_page_rows = 200;
