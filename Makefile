@@ -4,7 +4,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 export BUILD JOBS
 
-.PHONY: build run test lint bench docs package format clean configure
+.PHONY: build run test lint bench chaos docs package format clean configure
 
 build: configure  ## Build the runner and its plugins
 	cmake --build $(BUILD) -j $(JOBS)
@@ -28,6 +28,11 @@ bench: configure  ## Measure Weir beside its peers and the bare databases. CASES
 	@scripts/need-npm tests/bench/graphile
 	cmake --build $(BUILD) -j $(JOBS) --target all bench
 	$(BUILD)/tests/benchmarks $(CASES)
+
+chaos: configure  ## Run faults against each backend. Takes LENGTH=20m, SEED=N and BACKEND=NAME
+	@scripts/need chaos
+	cmake --build $(BUILD) -j $(JOBS) --target chaos
+	$(BUILD)/tests/chaos/chaos "$(or $(LENGTH),20m)" "$(SEED)" "$(BACKEND)"
 
 docs: build  ## Rewrite the pages that are made from declarations in the source
 	for page in commands configuration log-codes metrics; do \

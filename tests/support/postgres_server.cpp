@@ -34,14 +34,24 @@ std::string postgres_program(const char* name) {
 
 }  // namespace
 
-PostgresServer::PostgresServer(Arguments settings)
+PostgresServer::PostgresServer(Arguments settings, const Arguments& initdb_options)
     : settings_(std::move(settings)), port_(free_port()) {
+    Arguments arguments{"--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale"};
+    arguments.insert(arguments.end(), initdb_options.begin(), initdb_options.end());
+    create_with("initdb", arguments);
+}
+
+PostgresServer::PostgresServer(StandbyOf primary) : port_(free_port()) {
+    create_with("pg_basebackup", {"--dbname=" + postgres_url(primary.port), "--checkpoint=fast",
+                                  "--write-recovery-conf"});
+}
+
+void PostgresServer::create_with(const char* program, Arguments arguments) {
     give_to_unprivileged(folder_.path());
-    const Finished initdb = run({postgres_program("initdb"), "--pgdata=data", "--username=postgres",
-                                 "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"},
-                                {.folder = folder_.path(), .unprivileged = true});
-    if (initdb.status != 0) {
-        throw std::runtime_error("initdb failed: " + initdb.err);
+    arguments.insert(arguments.begin(), {postgres_program(program), "--pgdata=data", "--no-sync"});
+    const Finished made = run(arguments, {.folder = folder_.path(), .unprivileged = true});
+    if (made.status != 0) {
+        throw std::runtime_error(fmt::format("{} failed: {}", program, made.err));
     }
     start();
 }

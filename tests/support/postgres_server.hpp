@@ -15,18 +15,27 @@ namespace weir::test {
 class PostgresServer {
   public:
     // A running server of the caller's own. Each setting reads like "fsync=on".
-    explicit PostgresServer(Arguments settings = {});
+    explicit PostgresServer(Arguments settings = {}, const Arguments& initdb_options = {});
+
+    // A running standby, which streams from the server on that port.
+    struct StandbyOf {
+        int port = 0;
+    };
+    explicit PostgresServer(StandbyOf primary);
 
     // The one that this process's tests share, started at the first call. Never stop it.
     [[nodiscard]] static PostgresServer& shared();
 
     [[nodiscard]] int port() const { return port_; }
+    [[nodiscard]] int pid() const { return process_->pid(); }
 
     void stop();   // a fast shutdown
     void crash();  // no checkpoint, and commits that weren't written are lost
     void start();  // on the same port and data; returns once it takes connections
 
   private:
+    void create_with(const char* program, Arguments arguments);
+
     TempFolder folder_;
     Arguments settings_;
     int port_;

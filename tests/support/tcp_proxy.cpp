@@ -9,6 +9,7 @@
 #include <condition_variable>
 #include <list>
 #include <mutex>
+#include <set>
 #include <string_view>
 #include <thread>
 
@@ -24,6 +25,7 @@ struct Link {
     FileDescriptor client;
     FileDescriptor server;
     bool doomed = false;  // its next committed reply is to be dropped
+    bool stranded = false;
 
     void close() const {
         shutdown(client.get(), SHUT_RDWR);
@@ -69,6 +71,8 @@ class TcpProxy::State {
     bool stalled = false;
     std::string marker;
     std::size_t dropped = 0;
+    std::string strand_marker;
+    std::size_t stranded = 0;
     std::size_t accepted = 0;
     std::list<Link> links;
 
@@ -80,6 +84,7 @@ class TcpProxy::State {
             auto server = connect_to(target_port);
             const std::lock_guard lock(mutex);
             ++accepted;
+            pumps_.remove_if([&](const auto& each) { return ended_.erase(each.get_id()) > 0; });
             if (server) {
                 const auto link =
                     links.insert(links.end(), {std::move(client), std::move(*server)});
@@ -87,6 +92,7 @@ class TcpProxy::State {
                     pump(stop, *link);
                     const std::lock_guard ending(mutex);
                     links.erase(link);
+                    ended_.insert(std::this_thread::get_id());
                 });
             }
         }
@@ -109,19 +115,26 @@ class TcpProxy::State {
     // Waits out a stall, and tells whether the bytes go on.
     bool admit(const std::stop_token& stop, Link& link, bool request, std::string_view bytes) {
         std::unique_lock lock(mutex);
-        if (!resumed.wait(lock, stop, [&] { return !stalled; })) {
+        const auto take = [&](std::string& text) {
+            const bool found =
+                request && !text.empty() && bytes.find(text) != std::string_view::npos;
+            return found && !std::exchange(text, {}).empty();
+        };
+        if (take(strand_marker)) {
+            link.stranded = true;
+            ++stranded;
+        }
+        if (!resumed.wait(lock, stop, [&] { return !stalled && !link.stranded; })) {
             return false;
         }
-        if (request && !marker.empty() && bytes.find(marker) != std::string_view::npos) {
-            marker.clear();
-            link.doomed = true;
-        }
+        link.doomed |= take(marker);
         const bool drop = !request && link.doomed && bytes.ends_with(ready_and_idle);
         dropped += drop ? 1 : 0;
         return !drop;
     }
 
     std::optional<FileDescriptor> listener_;
+    std::set<std::thread::id> ended_;  // pumps that are yet to be joined
     std::list<std::jthread> pumps_;
     std::jthread acceptor_;
 };
@@ -140,7 +153,28 @@ void TcpProxy::stall() {
 void TcpProxy::resume() {
     const std::lock_guard lock(state_->mutex);
     state_->stalled = false;
+    state_->strand_marker.clear();
+    for (Link& link : state_->links) {
+        link.stranded = false;
+    }
     state_->resumed.notify_all();
+}
+
+void TcpProxy::strand() {
+    const std::lock_guard lock(state_->mutex);
+    for (Link& link : state_->links) {
+        link.stranded = true;
+    }
+}
+
+void TcpProxy::strand_at(std::string text) {
+    const std::lock_guard lock(state_->mutex);
+    state_->strand_marker = std::move(text);
+}
+
+std::size_t TcpProxy::requests_stranded() const {
+    const std::lock_guard lock(state_->mutex);
+    return state_->stranded;
 }
 
 void TcpProxy::drop_reply_to(std::string text) {

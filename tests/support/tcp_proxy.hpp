@@ -20,6 +20,13 @@ class TcpProxy {
     void stall();
     void resume();
 
+    // Stalls only the connections that are open now, so what they carry arrives late.
+    void strand();
+
+    // Stalls only the connection of the next request that holds `text`, from that request on.
+    void strand_at(std::string text);
+    [[nodiscard]] std::size_t requests_stranded() const;
+
     // Closes the connections that are open now.
     void cut();
 

@@ -42,7 +42,8 @@ class TestDatabase {
     void set(const std::string& setting, Value value);
     void connect_through(int port);  // of a TcpProxy
 
-    [[nodiscard]] std::string path() const;  // SQLite's file
+    [[nodiscard]] std::string path() const;                          // SQLite's file
+    [[nodiscard]] const std::string& name() const { return name_; }  // PostgreSQL's database
     [[nodiscard]] int port() const { return port_; }
     [[nodiscard]] std::string url(const std::string& user = "postgres") const;
 
