@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "cli/invocation.hpp"
+#include "cli/signals.hpp"
 #include "pages/help.hpp"
 
 namespace weir::runner {
@@ -55,6 +56,7 @@ bool is_only_thread() {
 }  // namespace weir::runner
 
 int main(int argc, char** argv) {
+    weir::runner::outlast_file_size_limit();
     const int status = weir::runner::run({argv + 1, argv + argc});
     if (!weir::runner::is_only_thread()) {
         // An abandoned handler is still running, and must not see static objects destroyed.

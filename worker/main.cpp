@@ -34,7 +34,7 @@ void leave_signals_to_the_runner() {
     struct sigaction nothing{};
     nothing.sa_handler = [](int /*signal*/) {};
     nothing.sa_flags = SA_RESTART;
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ}) {
         ::sigaction(signal, &nothing, nullptr);
     }
     sigset_t none;

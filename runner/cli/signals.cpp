@@ -37,6 +37,14 @@ void handle(int number) {
 
 }  // namespace
 
+// Unlike SIG_IGN, a handler that does nothing isn't passed on to programs that are started.
+void outlast_file_size_limit() {
+    struct sigaction nothing{};
+    nothing.sa_handler = [](int /*number*/) {};
+    nothing.sa_flags = SA_RESTART;
+    ::sigaction(SIGXFSZ, &nothing, nullptr);
+}
+
 Signals::Signals(Role role) {
     ::sem_init(&arrived, 0, 0);
     relay_ = std::jthread([this](const std::stop_token& ending) { relay(ending); });

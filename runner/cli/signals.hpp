@@ -7,6 +7,9 @@
 
 namespace weir::runner {
 
+// Makes a write past the limit on file size fail as on a full disk, where it would end the process.
+void outlast_file_size_limit();
+
 // Turns SIGTERM and SIGINT into a stop request. The second of them ends the process at once.
 // It installs handlers and blocks nothing, so child processes start with the defaults.
 // There may be one at a time.
