@@ -199,6 +199,10 @@ BEGIN
     stored := weir.store(p_stream::integer, p_payloads, fields, p_marked, p_token);
     p_head := stored.head;
     p_answers := stored.answers;
+    -- So does a batch of nothing but duplicates.
+    IF 0 > ALL (p_answers) THEN
+        UPDATE weir.appends SET at = at WHERE stream_id = p_stream AND head = p_head;
+    END IF;
     COMMIT;
     PERFORM weir.announce_append(p_stream);
 END $$;
