@@ -221,6 +221,7 @@ class Dealer {
         test::TcpProxy& proxy = *any_seat().proxy;
         cure(&proxy);
         proxy.strand();
+        proxy.strand_at(pick(0, 1) == 0 ? "claim" : "chaos");
         cure_after(&proxy, span(call_timeout, lease_length + 1s), [&proxy] { proxy.resume(); });
     }
 
