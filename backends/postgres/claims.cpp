@@ -16,7 +16,12 @@ using backend::Recorded;
 using backend::Unfinished;
 
 Parameters claim_parameters(const backend::Claim& claim) {
-    return {claim.group, claim.token, claim.messages_max, claim.lease, limits::range_bytes_max};
+    return {claim.group,
+            claim.token,
+            claim.messages_max,
+            claim.lease,
+            limits::range_bytes_max,
+            Parameter::numbers(claim.unanswered)};
 }
 
 // The members of the SQL type `results`, with those of its `emits` spread out.
@@ -65,7 +70,7 @@ class Claims final : public backend::Claims {
                                                      const backend::Claim& claim) override {
         const Result claimed = pool_.write(
             context,
-            "CALL weir.claim_range($1, $2, $3, $4, $5, NULL, NULL, NULL, NULL, NULL, NULL)",
+            "CALL weir.claim_range($1, $2, $3, $4, $5, $6, NULL, NULL, NULL, NULL, NULL, NULL)",
             claim_parameters(claim));
         const std::vector<Cell>& row = claimed.row();
         if (row[0].null) {
@@ -104,7 +109,7 @@ class Claims final : public backend::Claims {
     backend::ClaimedExceptions claim_exceptions(const Context& context,
                                                 const backend::ExceptionClaim& claim) override {
         const Result result = pool_.write(
-            context, "CALL weir.claim_exceptions($1, $2, $3, $4, $5, $6, $7)",
+            context, "CALL weir.claim_exceptions($1, $2, $3, $4, $5, $6, $7, $8)",
             claim_parameters(claim.claim) + Parameters{claim.suspects, claim.log_deferrals});
         const std::vector<Cell>& row = result.row();
         backend::ClaimedExceptions claimed{.suspects_due = row[2].flag(),

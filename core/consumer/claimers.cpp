@@ -33,18 +33,27 @@ bool persist(const Instance& instance, Kind kind, const Context& patience, Call 
     return false;
 }
 
-// Claims with one token however often it must try, so that a lost reply strands no lease.
+// Each try names those whose replies were lost, so that they strand no lease.
 template <typename Call>
 void persist_claim(const Instance& instance, const Context& patience, Batch::Lease& lease,
                    std::shared_ptr<const Policy>& policy, std::size_t messages_max, Call call) {
     lease.token = random_token();
+    std::vector<backend::Token> unanswered;
     persist(instance, lease.kind, patience, [&] {
         policy = instance.policy();
         lease.requested_at = steady_now();
-        call(backend::Claim{.group = instance.group.id,
-                            .token = lease.token,
-                            .messages_max = messages_max,
-                            .lease = policy->budget().lease()});
+        try {
+            call(backend::Claim{.group = instance.group.id,
+                                .token = lease.token,
+                                .messages_max = messages_max,
+                                .lease = policy->budget().lease(),
+                                .unanswered = unanswered});
+        } catch (const Error& error) {
+            if (error.is(codes::reply_lost)) {
+                unanswered.push_back(std::exchange(lease.token, random_token()));
+            }
+            throw;
+        }
     });
 }
 

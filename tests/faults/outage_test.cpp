@@ -71,6 +71,43 @@ TEST_CASE_METHOD(Proxied, "a claim or a result whose reply is lost is applied on
     CHECK(summary["reclaimed_count"] == "0");
 }
 
+TEST_CASE_METHOD(Proxied, "a claim that arrives after its resend gives its sender no other lease") {
+    const bool as_exceptions = GENERATE(false, true);
+    CAPTURE(as_exceptions);
+    database.set("timeout", Duration(1s));
+    const Drill weir(database, R"(
+        poll_interval = "20ms"
+        renew_leases = false
+        queue_margin = "1500ms"
+        record_margin = "100ms"
+        message.timeout = "1s")");
+    const auto put = [&](const std::string& payload) {
+        weir.put({{payload, {.delay = as_exceptions ? std::optional(1h) : std::nullopt}}});
+        if (as_exceptions) {
+            weir.drain();
+            weir.jobs().group("workers").retry({}, {});
+        }
+    };
+    put(probe(R"("sleep_ms":700)"));
+    proxy.strand_at(as_exceptions ? "weir.claim_exceptions" : "weir.claim_range");
+    Process sender = weir.start();
+    REQUIRE(eventually([&] { return proxy.requests_stranded() == 1; }));
+    weir.wait_for_start(1);
+    sender.signal(SIGSTOP);
+    weir.drain();
+
+    put("2");
+    proxy.resume();
+    REQUIRE(eventually(
+        [&] { return weir.status().open_leases + weir.status().exceptions.inflight == 1; }));
+    sender.signal(SIGCONT);
+    weir.drain();
+    CHECK(sender.stop().status == 0);
+    CHECK(database.session().column(
+              "SELECT message_id FROM weir.delivery_log WHERE event = 'success' ORDER BY 1") ==
+          std::vector<std::string>{"1", "2"});
+}
+
 TEST_CASE_METHOD(Proxied, "a silent server is noticed by the deadline, and delivery resumes") {
     database.set("timeout", Duration(1s));
     const Drill weir(database, "poll_interval = '100ms'");

@@ -67,6 +67,7 @@ END $$;
 -- concurrency, and whether it is a suspect and expired.
 CREATE PROCEDURE weir.claim_exceptions(
     p_group bigint, p_token bigint, p_messages_max bigint, p_lease bigint, p_bytes_max bigint,
+    p_unanswered bigint[],
     p_suspects boolean, p_log_deferrals boolean, INOUT p_stream bigint DEFAULT NULL,
     INOUT p_rows text DEFAULT NULL, INOUT p_suspects_due boolean DEFAULT false,
     INOUT p_next_due bigint DEFAULT NULL, INOUT p_now bigint DEFAULT NULL)
@@ -85,6 +86,9 @@ BEGIN
     grp := weir.lock_group(p_group);
     p_stream := grp.stream_id;
     p_now := weir.now();
+    IF p_unanswered <> '{}' THEN
+        UPDATE weir.exception_rows SET token = p_token WHERE token = ANY (p_unanswered);
+    END IF;
     SELECT array_agg(id), array_agg(ctid) INTO chosen, v_places
     FROM weir.exception_rows WHERE token = p_token;
     IF chosen IS NULL AND NOT grp.paused THEN

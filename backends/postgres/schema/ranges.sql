@@ -32,8 +32,8 @@ END $$;
 -- `p_low` comes back NULL if there is nothing to claim.
 CREATE PROCEDURE weir.claim_range(
     p_group bigint, p_token bigint, p_messages_max bigint, p_lease bigint, p_bytes_max bigint,
-    OUT p_low bigint, OUT p_high bigint, OUT p_pending bigint[], OUT p_reclaims bigint,
-    OUT p_reclaimed boolean, OUT p_now bigint)
+    p_unanswered bigint[], OUT p_low bigint, OUT p_high bigint, OUT p_pending bigint[],
+    OUT p_reclaims bigint, OUT p_reclaimed boolean, OUT p_now bigint)
 LANGUAGE plpgsql AS $$
 DECLARE
     grp weir.group_rows;
@@ -44,6 +44,14 @@ BEGIN
     grp := weir.lock_group(p_group);
     p_now := weir.now();
     SELECT * INTO cur FROM weir.cursor_of(grp.id);
+    IF p_unanswered <> '{}' THEN
+        -- A token names one range. Any other that those tries got is left to expire.
+        UPDATE weir.ranges SET token = p_token
+        WHERE group_id = grp.id AND low = (
+            SELECT low FROM weir.ranges
+            WHERE group_id = grp.id AND low >= cur.committed AND token = ANY (p_unanswered || p_token)
+            ORDER BY token <> p_token, low LIMIT 1);
+    END IF;
     IF cur.committed < cur.claimed THEN
         SELECT * INTO range FROM weir.ranges
         WHERE group_id = grp.id AND low >= cur.committed

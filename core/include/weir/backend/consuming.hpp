@@ -34,6 +34,10 @@ struct Claim {
     Token token{};  // claiming again with the same token gives the same lease, if it still stands
     std::size_t messages_max = 0;
     Duration lease{};
+
+    // The tokens of earlier tries that ended in codes::reply_lost. If one of them got a lease, it
+    // passes to `token`. Such a try may still arrive, so what it claims must not be under `token`.
+    std::span<const Token> unanswered{};
 };
 
 struct ClaimedRange {
