@@ -108,7 +108,7 @@ void Cluster::bury(Seat& seat) {
     // A runner exits 1 if it can't reach its database at the start, and a stop may come before it
     // handles signals.
     const bool never_started = seat.role == Role::runner &&
-                               (end.status == 1 || seat.asked_to_stop) &&
+                               (end.status == 1 || (seat.asked_to_stop && end.status == 128 + SIGTERM)) &&
                                end.err.find("consumer started") == std::string::npos;
     if (!evidence_.ends[seat.number].killed && !never_started &&
         !(seat.asked_to_stop && end.status == 0)) {

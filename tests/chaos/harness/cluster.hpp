@@ -43,6 +43,7 @@ class Cluster {
     // runners drain, and stops them.
     [[nodiscard]] Evidence finish();
 
+    // Three runners, then three producers.
     [[nodiscard]] std::deque<Seat>& seats() { return seats_; }
     [[nodiscard]] Journal& journal() { return journal_; }
     [[nodiscard]] const test::TestDatabase& database() const { return *database_; }

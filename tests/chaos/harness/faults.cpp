@@ -194,8 +194,22 @@ class Dealer {
         }
         cure_after(&cluster_, span(500ms, 1500ms), [this] {
             cluster_.server().crash();
-            cluster_.server().start();
+            restart_server();
         });
+    }
+
+    // A server that gave up by itself may have left children, which need a moment to follow it.
+    void restart_server() {
+        for (int tries_left = 50;; std::this_thread::sleep_for(100ms)) {
+            try {
+                cluster_.server().start();
+                return;
+            } catch (const std::runtime_error&) {
+                if (--tries_left == 0) {
+                    throw;
+                }
+            }
+        }
     }
 
     void crash_server() {
