@@ -107,9 +107,10 @@ void Cluster::bury(Seat& seat) {
     const test::Finished end = seat.process->wait();
     // A runner exits 1 if it can't reach its database at the start, and a stop may come before it
     // handles signals.
-    const bool never_started = seat.role == Role::runner &&
-                               (end.status == 1 || (seat.asked_to_stop && end.status == 128 + SIGTERM)) &&
-                               end.err.find("consumer started") == std::string::npos;
+    const bool never_started =
+        seat.role == Role::runner &&
+        (end.status == 1 || (seat.asked_to_stop && end.status == 128 + SIGTERM)) &&
+        end.err.find("consumer started") == std::string::npos;
     if (!evidence_.ends[seat.number].killed && !never_started &&
         !(seat.asked_to_stop && end.status == 0)) {
         evidence_.mishaps.push_back(fmt::format("process {} ended with status {}: {}", seat.number,
