@@ -13,13 +13,15 @@ namespace {
 using Role = Seat::Role;
 
 // A crash loses the commits that did not ask to be durable. With segments of 1 MiB, a cap on file
-// size can spare the WAL and strike only the tables.
+// size can spare the WAL and strike only the tables. A server that is going down waits for
+// connections that a proxy has stalled before their login.
 std::unique_ptr<test::PostgresServer> make_server(test::Engine engine) {
     if (engine == test::Engine::sqlite) {
         return nullptr;
     }
     return std::make_unique<test::PostgresServer>(
-        test::Arguments{"synchronous_commit=off", "wal_writer_delay=10s", "max_wal_size=32MB"},
+        test::Arguments{"synchronous_commit=off", "wal_writer_delay=10s", "max_wal_size=32MB",
+                        "authentication_timeout=3s"},
         test::Arguments{"--wal-segsize=1"});
 }
 
@@ -154,7 +156,11 @@ void Cluster::await_every_runner() {
         });
     };
     if (!journal_.await(all_seen, test::patience)) {
-        evidence_.mishaps.emplace_back("a runner did no more work for a group after the faults");
+        std::string detail = "a runner did no more work for a group. These did:";
+        for (const auto& [process, group] : seen) {
+            detail += fmt::format(" {}/{}", process, name_of(group));
+        }
+        evidence_.mishaps.push_back(detail);
     }
 }
 

@@ -27,15 +27,16 @@ bool Journal::await(const std::function<bool(const Note&)>& wanted,
                     std::chrono::milliseconds limit) {
     std::unique_lock lock(mutex_);
     std::size_t next = notes_.size();
-    for (const auto end = std::chrono::steady_clock::now() + limit;
-         std::chrono::steady_clock::now() < end;) {
+    // Counted in steps, so that a stall of the whole machine isn't taken for silence.
+    constexpr std::chrono::milliseconds step{2};
+    for (; limit.count() > 0; limit -= step) {
         for (read_waiting(); next < notes_.size(); ++next) {
             if (wanted(notes_[next])) {
                 return true;
             }
         }
         lock.unlock();
-        std::this_thread::sleep_for(std::chrono::milliseconds(2));
+        std::this_thread::sleep_for(step);
         lock.lock();
     }
     return false;
