@@ -142,25 +142,33 @@ void Cluster::keep_log(const Seat& seat) {
 }
 
 // One that was stuck would go unnoticed while the others did its work.
-void Cluster::await_every_runner() {
-    std::set<std::pair<std::int32_t, GroupName>> seen;
+void Cluster::await_every_process() {
+    const std::map<Role, std::vector<std::string_view>> duties{
+        {Role::runner, {"all", "ordered", "exclusive", "echoes"}},
+        {Role::client, {"new messages", "duplicates"}},
+        {Role::sql, {"new messages"}}};
+    std::set<std::pair<std::int32_t, std::string_view>> seen;
+    std::string missing = "no note came";
     const auto all_seen = [&](const Note& note) {
-        if (note.kind == Note::Kind::succeeded && note.group != GroupName::ticks) {
-            seen.emplace(note.process, note.group);
+        if (note.kind == Note::Kind::succeeded) {
+            seen.emplace(note.process, name_of(note.group));
+        } else if (note.kind == Note::Kind::acknowledged || note.kind == Note::Kind::repeated) {
+            seen.emplace(note.process,
+                         note.kind == Note::Kind::repeated ? "duplicates" : "new messages");
         }
         supervise();
-        return std::ranges::all_of(seats_, [&](const Seat& seat) {
-            const auto groups =
-                std::ranges::count(seen, seat.number, &std::pair<std::int32_t, GroupName>::first);
-            return seat.role != Role::runner || groups == std::ssize(group_names) - 1;
-        });
+        for (const Seat& seat : seats_) {
+            for (const std::string_view duty : duties.at(seat.role)) {
+                if (!seen.contains({seat.number, duty})) {
+                    missing = fmt::format("process {} did nothing for: {}", seat.number, duty);
+                    return false;
+                }
+            }
+        }
+        return true;
     };
     if (!journal_.await(all_seen, test::patience)) {
-        std::string detail = "a runner did no more work for a group. These did:";
-        for (const auto& [process, group] : seen) {
-            detail += fmt::format(" {}/{}", process, name_of(group));
-        }
-        evidence_.mishaps.push_back(detail);
+        evidence_.mishaps.push_back("after the faults, " + missing);
     }
 }
 
@@ -199,7 +207,7 @@ void Cluster::await_no_connections() const {
 
 Evidence Cluster::finish() {
     supervise();
-    await_every_runner();
+    await_every_process();
     for (const char* name : schedule_names) {
         Client(direct_).scheduler(name).suspend({});
         evidence_.schedules[name].next = next_occurrence(Client(direct_), name);

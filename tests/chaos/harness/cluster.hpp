@@ -39,7 +39,7 @@ class Cluster {
 
     void kill(Seat& seat);
 
-    // Once no fault is active: sees that every runner still works, ends the producers, lets the
+    // Once no fault is active: sees that every process still works, ends the producers, lets the
     // runners drain, and stops them.
     [[nodiscard]] Evidence finish();
 
@@ -54,7 +54,7 @@ class Cluster {
     void bury(Seat& seat);
     void keep_log(const Seat& seat);
 
-    void await_every_runner();
+    void await_every_process();
     void await_no_connections() const;
     [[nodiscard]] std::int64_t work_left() const;
     void await_drained();
