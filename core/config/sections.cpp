@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/backend_loader.hpp"
+#include "host/plugin_file.hpp"
 
 namespace weir::config {
 namespace {
@@ -148,8 +149,7 @@ Key revision_key(std::int64_t& member) {
 }
 
 std::string plugin_location(const Document& document, const std::string& given) {
-    const bool is_path = given.find('/') != std::string::npos || given.ends_with(".so");
-    return is_path ? document.resolve(given) : given;
+    return host::is_plugin_path(given) ? document.resolve(given) : given;
 }
 
 }  // namespace weir::config

@@ -6,6 +6,7 @@
 #include "config/settings_check.hpp"
 #include "host/abi/library.hpp"
 #include "host/plugin_file.hpp"
+#include "host/process/process_handler.hpp"
 #include "host/process/worker_process.hpp"
 
 namespace weir::host {

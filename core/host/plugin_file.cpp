@@ -87,14 +87,18 @@ std::vector<std::string> plugin_names(PluginKind kind, const std::vector<std::st
     return {names.begin(), names.end()};
 }
 
+bool is_plugin_path(std::string_view name_or_path) {
+    return name_or_path.find('/') != std::string_view::npos || name_or_path.ends_with(".so");
+}
+
 std::string find_plugin(PluginKind kind, const std::string& name_or_path,
                         const std::vector<std::string>& dirs) {
     const Object values{{std::string(to_string(kind)), name_or_path}};
-    if (name_or_path.find('/') != std::string::npos || name_or_path.ends_with(".so")) {
+    if (is_plugin_path(name_or_path)) {
         const fs::path path = fs::absolute(name_or_path).lexically_normal();
         if (!is_file(path)) {
             throw Error(codes::no_such_plugin,
-                        fmt::format("The {} {} is not a file.", to_string(kind),
+                        fmt::format("the {} {} is not a file", to_string(kind),
                                     escape_controls(path.string())),
                         values)
                 .with_fix("Check the path, and that the plugin has been built.");
@@ -109,7 +113,7 @@ std::string find_plugin(PluginKind kind, const std::string& name_or_path,
     }
     throw Error(
         codes::no_such_plugin,
-        escape_controls(fmt::format("There is no {} {}: {}.so is not in {}.", to_string(kind),
+        escape_controls(fmt::format("there is no {} {}: {}.so is not in {}", to_string(kind),
                                     quote(name_or_path), name_or_path, fmt::join(folders, " or "))),
         values)
         .with_fix(escape_controls(fmt::format(
@@ -145,7 +149,7 @@ EntryPoint open_plugin(PluginKind kind, const std::string& path) {
 Error refusal(PluginKind kind, const std::string& path, std::string_view cause) {
     return {codes::plugin_refused,
             escape_controls(
-                fmt::format("The {} {} could not be loaded: {}.", to_string(kind), path, cause)),
+                fmt::format("the {} {} could not be loaded: {}", to_string(kind), path, cause)),
             {{"path", path}, {"cause", cause}}};
 }
 

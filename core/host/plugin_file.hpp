@@ -29,8 +29,11 @@ namespace weir::host {
 [[nodiscard]] std::vector<std::string> plugin_names(PluginKind kind,
                                                     const std::vector<std::string>& dirs);
 
-// The absolute path of a plugin. Text with a slash, or that ends in ".so", is a path; a name is
-// looked for in `dirs` and then among the bundled plugins. Throws codes::no_such_plugin.
+// True for text with a slash, or that ends in ".so". Any other is a plugin's name.
+[[nodiscard]] bool is_plugin_path(std::string_view name_or_path);
+
+// The absolute path of a plugin. A name is looked for in `dirs` and then among the bundled plugins.
+// Throws codes::no_such_plugin.
 [[nodiscard]] std::string find_plugin(PluginKind kind, const std::string& name_or_path,
                                       const std::vector<std::string>& dirs);
 

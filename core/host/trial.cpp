@@ -8,7 +8,7 @@
 #include <weir/text.hpp>
 
 #include "config/settings_check.hpp"
-#include "host/process/worker_process.hpp"
+#include "host/process/process_handler.hpp"
 
 namespace weir::host {
 namespace {

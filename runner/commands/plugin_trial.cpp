@@ -10,9 +10,9 @@
 
 #include <weir/text.hpp>
 
+#include "base/file_descriptor.hpp"
 #include "cli/invocation.hpp"
 #include "host/codes.hpp"
-#include "host/process/image.hpp"
 #include "host/trial.hpp"
 #include "input/message_reader.hpp"
 
@@ -30,7 +30,7 @@ class StdoutAside {
     StdoutAside& operator=(const StdoutAside&) = delete;
 
   private:
-    host::Descriptor stdout_{::dup(STDOUT_FILENO)};
+    FileDescriptor stdout_{::dup(STDOUT_FILENO)};
 };
 
 Value read_setting(const std::vector<Setting>& declared, const std::string& name,
@@ -69,11 +69,9 @@ std::vector<Message> read_messages(const Invocation& invocation) {
     if (!path) {
         refuse("`plugin test` needs messages", "Add --file FILE, or --file - for standard input.");
     }
-    MessageFormat format{.envelopes = invocation.has("envelope"),
+    MessageFormat format{.arrays = to_arrays(invocation.text("array")),
+                         .envelopes = invocation.has("envelope"),
                          .payload_bytes_max = limits::payload_bytes_max};
-    if (const auto arrays = invocation.text("array")) {
-        format.arrays = *arrays == "split" ? Arrays::split : Arrays::whole;
-    }
     InputFile file(*path);
     MessageReader reader(file, std::move(format));
     std::vector<Message> messages;

@@ -50,13 +50,10 @@ Object fields_of(const Invocation& invocation) {
 }
 
 MessageFormat format_of(const Invocation& invocation) {
-    const auto arrays = invocation.text("array");
-    MessageFormat format{.envelopes = invocation.has("envelope"),
+    MessageFormat format{.arrays = to_arrays(invocation.text("array")),
+                         .envelopes = invocation.has("envelope"),
                          .fields = fields_of(invocation),
                          .payload_bytes_max = limits::payload_bytes_max};
-    if (arrays) {
-        format.arrays = *arrays == "split" ? Arrays::split : Arrays::whole;
-    }
     try {
         const MessageFields fields = to_fields(format.fields);
         if (!format.envelopes) {

@@ -41,27 +41,25 @@ InputFile::InputFile(std::string path)
     : path_(std::move(path)),
       descriptor_(path_ == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                : ::open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
-    if (descriptor_ < 0) {
+    if (descriptor_.get() < 0) {
         fail();
     }
     piece_.resize(piece_bytes);
     struct stat status{};
-    if (::fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) {
+    if (::fstat(descriptor_.get(), &status) == 0 && S_ISREG(status.st_mode)) {
         size_ = status.st_size;
     }
 }
-
-InputFile::~InputFile() { ::close(descriptor_); }
 
 std::optional<std::string_view> InputFile::read(Instant deadline) {
     const std::size_t wanted =
         limit_ ? std::min(piece_bytes, static_cast<std::size_t>(*limit_ - given_)) : piece_bytes;
     ssize_t count = -1;
     while (count < 0) {
-        if (!is_regular() && !becomes_readable(descriptor_, deadline)) {
+        if (!is_regular() && !becomes_readable(descriptor_.get(), deadline)) {
             return std::nullopt;
         }
-        count = ::read(descriptor_, piece_.data(), wanted);
+        count = ::read(descriptor_.get(), piece_.data(), wanted);
         if (count < 0 && errno != EINTR && errno != EAGAIN) {
             fail();
         }
@@ -77,7 +75,7 @@ std::optional<std::string_view> InputFile::read(Instant deadline) {
 std::string InputFile::name() const { return path_ == "-" ? "standard input" : path_; }
 
 void InputFile::rewind() {
-    if (::lseek(descriptor_, -given_, SEEK_CUR) < 0) {
+    if (::lseek(descriptor_.get(), -given_, SEEK_CUR) < 0) {
         fail();
     }
     limit_ = given_;

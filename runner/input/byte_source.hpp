@@ -7,6 +7,8 @@
 
 #include <weir/time.hpp>
 
+#include "base/file_descriptor.hpp"
+
 namespace weir::runner {
 
 class ByteSource {
@@ -24,9 +26,6 @@ class ByteSource {
 class InputFile final : public ByteSource {
   public:
     explicit InputFile(std::string path);
-    ~InputFile() override;
-    InputFile(const InputFile&) = delete;
-    InputFile& operator=(const InputFile&) = delete;
 
     [[nodiscard]] std::optional<std::string_view> read(Instant deadline) override;
     [[nodiscard]] std::string name() const override;
@@ -44,7 +43,7 @@ class InputFile final : public ByteSource {
     [[noreturn]] void fail() const;
 
     std::string path_;
-    int descriptor_;
+    FileDescriptor descriptor_;
     std::string piece_;
     std::int64_t given_ = 0;
     std::optional<std::int64_t> size_;

@@ -59,6 +59,13 @@ std::string likely_fix(std::string_view value, std::string_view rest) {
 
 }  // namespace
 
+Arrays to_arrays(const std::optional<std::string>& word) {
+    if (!word) {
+        return Arrays::unstated;
+    }
+    return *word == "split" ? Arrays::split : Arrays::whole;
+}
+
 ValueReader::ValueReader(ByteSource& source, Arrays arrays, std::size_t value_bytes_max)
     : name_(source.name()), window_(source), arrays_(arrays), value_bytes_max_(value_bytes_max) {}
 
@@ -112,10 +119,12 @@ std::optional<std::string_view> ValueReader::take_value(std::string_view text) {
     const JsonPrefix prefix = scan_json_prefix(text);
     const bool may_be_all = first_ && arrays_ == Arrays::unstated && text.front() == '[';
     std::string_view value = text.substr(0, prefix.cut_short ? text.size() : prefix.size);
-    while (!value.empty() && is_space(value.back())) {
+    while (prefix.fault.empty() && is_space(value.back())) {
         value.remove_suffix(1);
     }
-    if (value.size() > value_bytes_max_) {
+    // A first array is held until something follows it, and so is the white space after it.
+    if (value.size() > value_bytes_max_ ||
+        (may_be_all && prefix.size > value.size() + value_bytes_max_)) {
         throw may_be_all
             ? ambiguous()
             : located({codes::payload_too_large,

@@ -19,6 +19,9 @@ enum class Arrays : std::uint8_t {
     whole,     // one value
 };
 
+// From the value of --array, if it is given.
+[[nodiscard]] Arrays to_arrays(const std::optional<std::string>& word);
+
 // Reads JSON values that are separated by white space, and gives the exact bytes of each.
 // It holds little more than one value at a time.
 class ValueReader {

@@ -3,7 +3,10 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
+#include <algorithm>
 #include <cerrno>
+
+#include <weir/limits.hpp>
 
 namespace weir::host {
 namespace {
@@ -21,8 +24,14 @@ wire::Reader Channel::receive(std::string& buffer) const {
     if ((head & ~size_bits) != mark) {
         throw wire::Broken("wrote to a descriptor that is the runner's");
     }
-    buffer.resize(head & size_bits);
-    read(buffer.data(), buffer.size());
+    // The buffer grows with the bytes that come, and not by what the head promises.
+    const std::size_t size = head & size_bits;
+    std::size_t filled = 0;
+    do {
+        buffer.resize(std::min(size, std::max(2 * filled, 4 * limits::mib)));
+        read(buffer.data() + filled, buffer.size() - filled);
+        filled = buffer.size();
+    } while (filled < size);
     return wire::Reader(buffer);
 }
 

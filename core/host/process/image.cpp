@@ -16,7 +16,7 @@
 namespace weir::host {
 namespace {
 
-bool copy_file(const Descriptor& from, const Descriptor& to) {
+bool copy_file(const FileDescriptor& from, const FileDescriptor& to) {
     ssize_t copied = 1;
     while (copied > 0 || (copied < 0 && errno == EINTR)) {
         copied = ::sendfile(to.get(), from.get(), nullptr, 64 * limits::mib);
@@ -25,12 +25,6 @@ bool copy_file(const Descriptor& from, const Descriptor& to) {
 }
 
 }  // namespace
-
-Descriptor::~Descriptor() {
-    if (number_ >= 0) {
-        ::close(number_);
-    }
-}
 
 FileVersion file_version(const std::string& path) {
     struct stat status{};
@@ -42,12 +36,12 @@ FileVersion file_version(const std::string& path) {
 }
 
 Image::Image(std::string path) : path_(std::move(path)), version_(file_version(path_)) {
-    Descriptor file(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
+    FileDescriptor file(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
     if (file.get() < 0) {
         throw refusal(PluginKind::handler, path_, std::generic_category().message(errno))
             .with_fix("Let the runner's user read the file.");
     }
-    copy_ = Descriptor(::memfd_create(path_.substr(path_.rfind('/') + 1).c_str(), MFD_CLOEXEC));
+    copy_ = FileDescriptor(::memfd_create(path_.substr(path_.rfind('/') + 1).c_str(), MFD_CLOEXEC));
     if (copy_.get() < 0 || !copy_file(file, copy_)) {
         copy_ = std::move(file);  // which at least outlasts a rename
     }

@@ -3,26 +3,10 @@
 #include <array>
 #include <cstdint>
 #include <string>
-#include <utility>
+
+#include "base/file_descriptor.hpp"
 
 namespace weir::host {
-
-// Owns a file descriptor.
-class Descriptor {
-  public:
-    explicit Descriptor(int number = -1) : number_(number) {}
-    Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-    Descriptor& operator=(Descriptor&& other) noexcept {
-        std::swap(number_, other.number_);
-        return *this;
-    }
-    ~Descriptor();
-
-    [[nodiscard]] int get() const { return number_; }
-
-  private:
-    int number_;
-};
 
 // Differs once the file at a path has been replaced or written to. All zeros if there is none.
 using FileVersion = std::array<std::int64_t, 5>;
@@ -42,7 +26,7 @@ class Image {
   private:
     std::string path_;
     FileVersion version_;
-    Descriptor copy_;
+    FileDescriptor copy_;
 };
 
 }  // namespace weir::host

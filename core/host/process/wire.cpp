@@ -1,5 +1,9 @@
 #include "host/process/wire.hpp"
 
+#include <algorithm>
+
+#include <weir/limits.hpp>
+
 namespace weir::host::wire {
 namespace {
 
@@ -57,14 +61,34 @@ Error Reader::take_error() {
     return Error(code, std::move(problem), std::move(values)).with_fix(take<std::string>());
 }
 
-void Reader::get(Value& value) { value = take_alternative(*this, take<std::size_t>()); }
+void Reader::get(bool& value) {
+    const auto byte = take<std::uint8_t>();
+    check_below(byte, 2);
+    value = byte == 1;
+}
+
+void Reader::get(Value& value) {
+    if (depth_++ > limits::payload_depth_max) {
+        throw Broken("sent a value that is nested too deep");
+    }
+    value = take_alternative(*this, take<std::size_t>());
+    --depth_;
+}
 
 void Reader::get(Dispatches& dispatches) {
-    dispatches.rows.resize(take<std::size_t>());
+    const auto count = take<std::size_t>();
+    check_below(count, std::min(in_.size(), limits::call_messages_max) + 1);
+    dispatches.rows.resize(count);
     for (backend::Row& row : dispatches.rows) {
         get(row);
         dispatches.all.push_back(
             {.row = &row, .attempt = take<std::int32_t>(), .timeout = take<Duration>()});
+    }
+}
+
+void Reader::check_below(std::size_t value, std::size_t count) {
+    if (value >= count) {
+        throw Broken("sent a number that is out of range");
     }
 }
 

@@ -77,6 +77,19 @@ template <typename T>
 concept Plain = std::is_arithmetic_v<T> || std::is_enum_v<T> || Is<T, Duration> || Is<T, Time> ||
                 Is<T, std::monostate>;
 
+// How many values each enum has. A Request is checked by the switch that takes it.
+template <typename Enum>
+inline constexpr std::size_t value_count = 1U << 8U * sizeof(Enum);
+template <Worded Enum>
+inline constexpr std::size_t value_count<Enum> = Words<Enum>::all.size();
+template <>
+inline constexpr std::size_t value_count<Level> = static_cast<std::size_t>(Level::error) + 1;
+template <>
+inline constexpr std::size_t value_count<Recovery> =
+    static_cast<std::size_t>(Recovery::transient) + 1;
+template <>
+inline constexpr std::size_t value_count<Outcome> = static_cast<std::size_t>(Outcome::delay) + 1;
+
 template <typename T>
 concept Composite = requires(T& value) { members(value); };
 
@@ -140,7 +153,11 @@ class Reader {
     template <Plain T>
     void get(T& value) {
         std::memcpy(static_cast<void*>(&value), bytes(sizeof value).data(), sizeof value);
+        if constexpr (std::is_enum_v<T>) {
+            check_below(static_cast<std::size_t>(value), value_count<T>);
+        }
     }
+    void get(bool& value);
     template <Composite T>
     void get(T& value) {
         std::apply([this](auto&... member) { (this->get(member), ...); }, members(value));
@@ -161,8 +178,10 @@ class Reader {
     void get(Dispatches& dispatches);
 
     [[nodiscard]] std::string_view bytes(std::size_t count);
+    static void check_below(std::size_t value, std::size_t count);
 
     std::string_view in_;
+    std::size_t depth_ = 0;  // of the Value that is being read
 };
 
 }  // namespace weir::host::wire

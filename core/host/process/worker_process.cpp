@@ -33,9 +33,9 @@ namespace {
 // Starts the worker with `given` as its descriptors from 3, and no others but stdout and stderr.
 pid_t spawn(const std::string& handler_path, const std::array<int, 3>& given) {
     // Copies above the target numbers can't be overwritten on the way.
-    std::array<Descriptor, 3> copies;
+    std::array<FileDescriptor, 3> copies;
     for (std::size_t i = 0; i < given.size(); ++i) {
-        copies.at(i) = Descriptor(::fcntl(given.at(i), F_DUPFD_CLOEXEC, image_descriptor + 1));
+        copies.at(i) = FileDescriptor(::fcntl(given.at(i), F_DUPFD_CLOEXEC, image_descriptor + 1));
         if (copies.at(i).get() < 0) {
             throw_not_started(errno);
         }
@@ -50,7 +50,7 @@ pid_t spawn(const std::string& handler_path, const std::array<int, 3>& given) {
     posix_spawn_file_actions_t actions;
     ::posix_spawn_file_actions_init(&actions);
     int target = control_descriptor;
-    for (const Descriptor& copy : copies) {
+    for (const FileDescriptor& copy : copies) {
         ::posix_spawn_file_actions_adddup2(&actions, copy.get(), target++);
     }
     ::posix_spawn_file_actions_addclosefrom_np(&actions, target);
@@ -83,68 +83,13 @@ siginfo_t wait_for_exit(pid_t pid, int flags) {
 }
 
 // Whether the other end closes within `limit`.
-bool await_close(const Descriptor& socket, std::chrono::milliseconds limit) {
+bool await_close(const FileDescriptor& socket, std::chrono::milliseconds limit) {
     pollfd closed{.fd = socket.get(), .events = POLLRDHUP};
     int ready = 0;
     while ((ready = ::poll(&closed, 1, static_cast<int>(limit.count()))) < 0 && errno == EINTR) {
     }
     return ready > 0;
 }
-
-class ProcessHandler final : public Handler {
-  public:
-    ProcessHandler(std::shared_ptr<const Image> image, Placement placement,
-                   std::unique_ptr<Services> services)
-        : image_(std::move(image)),
-          placement_(std::move(placement)),
-          services_(std::move(services)) {
-        start();
-    }
-
-    void handle(Call& call) override {
-        if (worker_->handle(call)) {
-            return;
-        }
-        // The worker died while it was idle, which is no fault of these messages.
-        try {
-            start();
-        } catch (const Error& error) {
-            throw Crash(error.problem());
-        }
-        if (!worker_->handle(call)) {
-            throw Crash("the handler's process ended as soon as it had started");
-        }
-    }
-
-    void kill() noexcept override {
-        const std::scoped_lock lock(mutex_);
-        killed_ = true;
-        worker_->kill();
-    }
-
-  private:
-    void start() {
-        auto worker = std::make_unique<WorkerProcess>(*image_, services_.get());
-        {
-            const std::scoped_lock lock(mutex_);
-            worker_.swap(worker);
-            if (killed_) {
-                worker_->kill();
-            }
-        }
-        worker.reset();
-        std::ignore = worker_->load();
-        worker_->create(placement_);
-    }
-
-    const std::shared_ptr<const Image> image_;
-    const Placement placement_;
-    const std::unique_ptr<Services> services_;
-
-    std::mutex mutex_;  // for `kill`; the instance's own thread reads without it
-    std::unique_ptr<WorkerProcess> worker_;
-    bool killed_ = false;
-};
 
 }  // namespace
 
@@ -153,15 +98,15 @@ WorkerProcess::Sockets::Sockets() {
     if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair.data()) != 0) {
         throw_not_started(errno);
     }
-    ours = Descriptor(pair[0]);
-    theirs = Descriptor(pair[1]);
+    ours = FileDescriptor(pair[0]);
+    theirs = FileDescriptor(pair[1]);
 }
 
 WorkerProcess::WorkerProcess(const Image& image, Services* services) : path_(image.path()) {
     pid_ = spawn(
         path_, {control_sockets_.theirs.get(), services_sockets_.theirs.get(), image.descriptor()});
-    control_sockets_.theirs = Descriptor();
-    services_sockets_.theirs = Descriptor();
+    control_sockets_.theirs = FileDescriptor();
+    services_sockets_.theirs = FileDescriptor();
     control_.set_patience(limits::worker_start_wait_max);
     try {
         if (services != nullptr) {
@@ -303,12 +248,6 @@ void WorkerProcess::serve(Services& services) {
         // A worker that is still alive ends itself when this socket closes.
         ::shutdown(services_sockets_.ours.get(), SHUT_RDWR);
     }
-}
-
-std::unique_ptr<Handler> create_in_worker(std::shared_ptr<const Image> image, Placement placement,
-                                          std::unique_ptr<Services> services) {
-    return std::make_unique<ProcessHandler>(std::move(image), std::move(placement),
-                                            std::move(services));
 }
 
 }  // namespace weir::host

@@ -2,7 +2,6 @@
 
 #include <sys/types.h>
 
-#include <memory>
 #include <string>
 #include <thread>
 
@@ -43,8 +42,8 @@ class WorkerProcess {
 
     struct Sockets {
         Sockets();
-        Descriptor ours;
-        Descriptor theirs;
+        FileDescriptor ours;
+        FileDescriptor theirs;
     };
 
     const std::string path_;
@@ -55,10 +54,5 @@ class WorkerProcess {
     pid_t pid_ = 0;  // not reaped until the end, so that it can't come to mean another process
     std::thread services_thread_;
 };
-
-// An instance that runs in a worker process. Throws codes::handler_not_created.
-[[nodiscard]] std::unique_ptr<Handler> create_in_worker(std::shared_ptr<const Image> image,
-                                                        Placement placement,
-                                                        std::unique_ptr<Services> services);
 
 }  // namespace weir::host
