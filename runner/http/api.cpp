@@ -7,6 +7,7 @@
 #include <weir/text.hpp>
 
 #include "cli/command_line.hpp"
+#include "config/near_miss.hpp"
 #include "http/call.hpp"
 #include "http/codes.hpp"
 
@@ -38,10 +39,7 @@ std::optional<std::vector<std::string>> match(std::string_view pattern, std::str
 void check_parameters(const Route& route, const Request& request) {
     for (const auto& [name, value] : request.query) {
         if (std::ranges::find(route.parameters, name) == route.parameters.end()) {
-            std::string known;
-            for (const std::string& parameter : route.parameters) {
-                known += (known.empty() ? "" : ", ") + parameter;
-            }
+            const std::string known = join(route.parameters, ", ");
             runner::refuse(fmt::format("{} is not a parameter of this route", quote(name)),
                            known.empty() ? "It takes none." : "It takes " + known + ".");
         }
@@ -71,24 +69,6 @@ Value previewed(const Value& value, std::size_t bytes_max) {
 }
 
 }  // namespace
-
-void Turnstile::pass(const Context& context, const std::function<void()>& work) {
-    {
-        std::unique_lock lock(mutex_);
-        if (!left_.wait_until(lock, context.stop, context.deadline,
-                              [&] { return inside_ < limits::http_database_calls_max; })) {
-            throw Error(codes::http_overloaded, "too many requests are waiting for the database");
-        }
-        ++inside_;
-    }
-    const auto leave = [](Turnstile* self) {
-        const std::scoped_lock lock(self->mutex_);
-        --self->inside_;
-        self->left_.notify_one();
-    };
-    const std::unique_ptr<Turnstile, decltype(leave)> place(this, leave);
-    work();
-}
 
 Api::Api(HttpConfig config, Client client, Logger logger, Turnstile& turnstile)
     : config_(std::move(config)),

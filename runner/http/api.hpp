@@ -1,27 +1,13 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
-
 #include <weir/client.hpp>
 
 #include "http/access.hpp"
+#include "http/turnstile.hpp"
 
 namespace weir::http {
 
 inline constexpr std::string_view api_prefix = "/api/v1";
-
-// Lets a few requests at a time use the database, so that most of its pool is left to consumers.
-class Turnstile {
-  public:
-    // Throws codes::http_overloaded if the context ends before its turn.
-    void pass(const Context& context, const std::function<void()>& work);
-
-  private:
-    std::mutex mutex_;
-    std::condition_variable_any left_;
-    std::size_t inside_ = 0;  // guarded by mutex_
-};
 
 // Finds the route of a request below `api_prefix`, checks it, and calls it. Any thread.
 class Api {

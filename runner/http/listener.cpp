@@ -6,7 +6,7 @@
 
 #include <weir/limits.hpp>
 
-#include "config/address.hpp"
+#include "http/acceptor.hpp"
 #include "http/codes.hpp"
 #include "http/connection.hpp"
 
@@ -85,52 +85,24 @@ void translate(Reply reply, httplib::Response& to) {
 
 }  // namespace
 
+// It derives for `process_request`, the library's only way to serve a stream of our own.
 class Listener::Server final : public httplib::Server {
   public:
     Server(const HttpConfig& config, weir::Logger logger, Answer answer)
         : config_(config), log_(std::move(logger)), answer_(std::move(answer)) {
         route();
-        bind();
-        acceptor_ = std::thread([this] { accept_all(); });
+        acceptor_.emplace(config_.listen, [this](int socket) { admit(socket); });
     }
 
-    ~Server() override {
-        stopping_.request_stop();
-        ::shutdown(svr_sock_, SHUT_RDWR);  // ends accept4
-        acceptor_.join();
-        ::close(svr_sock_.exchange(INVALID_SOCKET));
-    }
+    ~Server() override { stopping_.request_stop(); }
 
-    std::string url;
+    [[nodiscard]] const std::string& url() const { return acceptor_->url(); }
 
   private:
     struct Worker {
         std::atomic<bool> done = false;
         std::jthread thread;
     };
-
-    void bind() {
-        // The library's default is SO_REUSEPORT, with which two runners would share one port.
-        set_socket_options([](socket_t socket) {
-            const int on = 1;
-            setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-        });
-        set_tcp_nodelay(true);
-        config::Address address = config::parse_address(config_.listen).value();
-        errno = 0;
-        const int asked = address.port.value();
-        const int port = asked == 0 ? bind_to_any_port(address.host)
-                                    : (bind_to_port(address.host, asked) ? asked : -1);
-        if (port < 0) {
-            const std::string cause =
-                errno != 0 ? std::generic_category().message(errno) : "the host is not known";
-            throw Error(codes::http_cannot_listen,
-                        fmt::format("can't listen on {}: {}", config_.listen, cause));
-        }
-        ::listen(svr_sock_, SOMAXCONN);  // the library's own backlog is 5
-        address.port = port;
-        url = "http://" + address.text();
-    }
 
     void route() {
         set_default_headers({{"Cache-Control", "no-store"},
@@ -158,20 +130,6 @@ class Listener::Server final : public httplib::Server {
                 out.set_header("Connection", "close");
             }
         });
-    }
-
-    // The library's own loop ends for good at a passing error, and lets child processes inherit
-    // its sockets.
-    void accept_all() {
-        const Context context{.stop = stopping_.get_token()};
-        while (!context.ended()) {
-            if (const int socket = accept4(svr_sock_, nullptr, nullptr, SOCK_CLOEXEC);
-                socket >= 0) {
-                admit(socket);
-            } else {
-                static_cast<void>(context.sleep(std::chrono::milliseconds(20)));
-            }
-        }
     }
 
     // Runs on the accepting thread, which alone touches `workers_`.
@@ -280,8 +238,10 @@ class Listener::Server final : public httplib::Server {
     const weir::Logger log_;
     const Answer answer_;
     std::stop_source stopping_;
-    std::thread acceptor_;
-    std::list<Worker> workers_;  // last, so that they end before what they use
+
+    // Last, so that the acceptor ends before the workers, and they before what they use.
+    std::list<Worker> workers_;
+    std::optional<Acceptor> acceptor_;
 };
 
 Listener::Listener(const HttpConfig& config, const Logger& logger, Answer answer)
@@ -289,6 +249,6 @@ Listener::Listener(const HttpConfig& config, const Logger& logger, Answer answer
 
 Listener::~Listener() = default;
 
-const std::string& Listener::url() const { return server_->url; }
+const std::string& Listener::url() const { return server_->url(); }
 
 }  // namespace weir::http

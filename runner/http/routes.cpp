@@ -59,6 +59,10 @@ Value get_message(const Call& call) {
 
 ExceptionSelector selector_of(const Call& call) {
     ExceptionSelector selector{.key = call.text("key"), .error = call.text("error")};
+    // A variable that a script left unset must not turn a narrow choice into a wide one.
+    if (selector.key == "" || selector.error == "") {
+        runner::refuse("key and error can't be empty", "Give the text to match, or all=true.");
+    }
     const std::string state = call.text("state").value_or("dead");
     selector.state = from_string<ExceptionState>(state);
     if (!selector.state && state != "any") {
@@ -81,8 +85,7 @@ ExceptionSelector selector_of(const Call& call) {
 // A change to every row has to be asked for.
 ExceptionSelector explicit_selector_of(const Call& call) {
     ExceptionSelector selector = selector_of(call);
-    const bool narrowed = !selector.ids.empty() || selector.key || selector.since ||
-                          !selector.error.value_or("").empty();
+    const bool narrowed = !selector.ids.empty() || selector.key || selector.since || selector.error;
     if (!narrowed && !call.flag("all")) {
         runner::refuse("no messages are chosen", "Give id, key, error or since, or all=true.");
     }

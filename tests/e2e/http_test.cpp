@@ -98,6 +98,7 @@ TEST_CASE("the API repairs groups and steers schedules") {
     CHECK(page[0]["last_error"] == Value("no luck"));
 
     CHECK(http.writer.post(group + "/exceptions/discard").status == 400);
+    CHECK(http.writer.post(group + "/exceptions/discard?key=").status == 400);
     CHECK(http.writer.post(group + "/exceptions/discard?all=true", "{\"id\":1}").status == 400);
     CHECK(
         http.writer.post(group + "/exceptions/discard?all=true&dry_run=true").json()["discarded"] ==
