@@ -30,6 +30,10 @@ void dispatch(const std::vector<std::string>& words, const Output& output) {
     }
 }
 
+int status_of(const Error& error) {
+    return error.is(codes::invalid_config) || error.is(codes::invalid_argument) ? misused : failed;
+}
+
 int run(const std::vector<std::string>& words) {
     const Output output(asks_for_json(words));
     try {
@@ -38,11 +42,12 @@ int run(const std::vector<std::string>& words) {
     } catch (const UsageError& error) {
         output.failure(error);
         return misused;
+    } catch (const LoggedError& error) {
+        return status_of(error);
     } catch (...) {
         const Error error = current_error();
         output.failure(error);
-        return error.is(codes::invalid_config) || error.is(codes::invalid_argument) ? misused
-                                                                                    : failed;
+        return status_of(error);
     }
 }
 

@@ -19,6 +19,11 @@ struct UsageError : Error {
     explicit UsageError(const Error& error) : Error(error) {}
 };
 
+// An error that is in the log already, and only needs its exit status.
+struct LoggedError : Error {
+    explicit LoggedError(const Error& error) : Error(error) {}
+};
+
 // One use of a command: what it was given, and what it works with.
 class Invocation {
   public:

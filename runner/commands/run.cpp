@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <thread>
 
 #include <weir/runtime.hpp>
@@ -21,9 +22,7 @@ void reload(Runtime& runtime, const std::string& file, const Logger& logger) {
     }
 }
 
-void run(Invocation& invocation) {
-    Signals signals(Signals::Role::service);
-    const Config& config = invocation.config(ConfigScope::everything);
+void serve(Invocation& invocation, const Config& config, Signals& signals) {
     const RunMode mode = invocation.has("drain") ? RunMode::drain : RunMode::serve;
     Runtime runtime(config, invocation.logger(), mode);
     // A drain may run beside a service with the same config, whose port it must leave alone.
@@ -39,6 +38,36 @@ void run(Invocation& invocation) {
     runtime.run(signals.stop());
 }
 
+// What a config that was refused asks for, if its [log] can be read. A pipe can't be read again.
+LogFormat log_format_in(const std::string& file) {
+    try {
+        return std::filesystem::is_regular_file(file)
+                   ? load_config(file, ConfigScope::plugins).log.format
+                   : LogFormat::logfmt;
+    } catch (const std::exception&) {
+        return LogFormat::logfmt;
+    }
+}
+
+void run(Invocation& invocation) {
+    Signals signals(Signals::Role::service);
+    std::optional<LogFormat> format;
+    try {
+        const Config& config = invocation.config(ConfigScope::everything);
+        format = config.log.format;
+        serve(invocation, config, signals);
+    } catch (...) {
+        // What collects a JSON log must be able to read its last line too.
+        const Error error = current_error();
+        if (invocation.output().json() ||
+            (format ? *format : log_format_in(invocation.config_file())) != LogFormat::json) {
+            throw;
+        }
+        Logger({.format = LogFormat::json}).failure(error);
+        throw LoggedError(error);
+    }
+}
+
 }  // namespace
 
 Commands run_commands() {
@@ -47,7 +76,8 @@ Commands run_commands() {
         .summary = "Apply the config and run it. This is the default.",
         .details = "SIGTERM or SIGINT lets running handlers finish, hands the rest back, and exits "
                    "0. A second signal exits at once. SIGHUP reloads the config, and keeps the old "
-                   "one if the new one is not valid.",
+                   "one if the new one is not valid. With `format = \"json\"` in [log], an error "
+                   "that ends the runner is a line of that log.",
         .flags = {{"drain", "",
                    "Fire no schedules, and exit once the groups have nothing unclaimed, leased, "
                    "deferred, awaiting a retry or in the outbox. It doesn't wait for a paused "

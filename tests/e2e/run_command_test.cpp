@@ -103,6 +103,22 @@ TEST_CASE("a bad config or plugin stops the start") {
     CHECK(contains(absent.err, "absent.toml"));
 }
 
+TEST_CASE("with JSON logs, an error that stops the start is a line of the log") {
+    const TestDatabase database(Engine::sqlite);
+    const Deployment weir(database);
+    const std::string log = "[log]\nformat = 'json'\n";
+    for (const auto& [toml, verdict] : {std::pair(probe_toml("absent", "a"), "1 SQL0005"),
+                                        std::pair(one_group + "paralellism = 2", "2 SQL0200")}) {
+        weir.configure(log + toml);
+        const Finished finished = weir.run({});
+        const Value line = parse_json(finished.err);
+        CHECK(fmt::format("{} {}", finished.status, to_text(line["code"])) == verdict);
+        CHECK(line["level"] == Value("ERROR"));
+        CHECK_FALSE(to_text(line["error"]["fix"]).empty());
+        CHECK(refused(weir, {"run"}).verdict == verdict);
+    }
+}
+
 TEST_CASE("the config is the flag's, else the variable's, else weir.toml") {
     const TempFolder folder;
     for (const char* name : {"flag.toml", "variable.toml", "weir.toml"}) {
