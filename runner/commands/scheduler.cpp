@@ -12,6 +12,7 @@ namespace {
 constexpr std::int64_t occurrences_listed = 20;
 constexpr std::int64_t times_listed = 5;
 constexpr std::int64_t times_listed_max = 100'000;
+constexpr std::chrono::sys_days calendar_end = std::chrono::year(10'000) / 1 / 1;  // of RFC 3339
 
 Scheduler scheduler_of(Invocation& invocation) {
     check_name("schedule", invocation.argument(0));
@@ -77,6 +78,10 @@ void next(Invocation& invocation) {
     Array rows;
     for (Time time = from; std::ssize(times) < count;) {
         time = cron.next(time, from);
+        if (time >= calendar_end) {
+            invocation.output().note("The rest come after the year 9999.");
+            break;
+        }
         times.emplace_back(time);
         rows.emplace_back(Object{{"time", time}, {"local", cron.local_time(time)}});
     }

@@ -273,6 +273,8 @@ TEST_CASE("check refuses a bad schedule at its line, and `scheduler next` needs 
     CHECK(parse_json(next(as_json).out) ==
           Value(Array{"2025-03-09T07:00:00Z", "2025-03-10T06:30:00Z"}));
     CHECK(parse_json(next({"@every 90s", "--output=json"}).out).get<Array>().size() == 5);
+    const Arguments centuries{"@every 36500d", "--count=100000", "--output=json"};
+    CHECK(to_text(parse_json(next(centuries).out).get<Array>().back()).starts_with("99"));
     CHECK(next({"0 0 30 2 *"}).status == 2);
     CHECK(next({"@daily", "--count", "0"}).status == 2);
 }
