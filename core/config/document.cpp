@@ -1,24 +1,23 @@
 #include "config/document.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cstdio>
 #include <filesystem>
-#include <memory>
 #include <sstream>
-#include <system_error>
 
 #include <fmt/core.h>
 #include <toml++/toml.h>
 
 #include <weir/codes.hpp>
-#include <weir/limits.hpp>
 #include <weir/text.hpp>
 
-#include "config/text_decoder.hpp"
+#include "config/text_file.hpp"
+#include "config/toml_bounds.hpp"
 
 namespace weir::config {
 namespace {
+
+constexpr std::size_t node_depth_max = 256;
+constexpr std::size_t shown_key_bytes_max = 128;
 
 Value to_scalar(const toml::node& source) {
     return source.visit([]<typename T>(const T& value) -> Value {
@@ -32,9 +31,15 @@ Value to_scalar(const toml::node& source) {
     });
 }
 
-Node to_node(const toml::node& source, std::string name, std::string key) {
-    Node node{.name = std::move(name), .key = std::move(key)};
+// `Node::key` is only shown, so it is cut, which keeps a long one from being copied to each child.
+Node to_node(const Document& document, const toml::node& source, std::string name,
+             std::string_view key, std::size_t depth) {
+    Node node{.name = std::move(name), .key = to_storable_text(key, shown_key_bytes_max)};
     node.line = std::max<std::int64_t>(source.source().begin.line, 1);
+    if (depth > node_depth_max) {
+        throw document.fault(node, fmt::format("tables are nested deeper than {}", node_depth_max),
+                             "Flatten it. A schedule's payload can also be JSON in quotes.");
+    }
     if (const toml::table* table = source.as_table()) {
         std::vector<std::pair<const toml::key*, const toml::node*>> members;
         for (const auto& [child, value] : *table) {
@@ -45,13 +50,14 @@ Node to_node(const toml::node& source, std::string name, std::string key) {
         });
         for (const auto& [child, value] : members) {
             const std::string word(child->str());
-            node.children.push_back(
-                to_node(*value, word, (node.key.empty() ? "" : node.key + '.') + word));
+            node.children.push_back(to_node(document, *value, word,
+                                            (node.key.empty() ? "" : node.key + '.') + word,
+                                            depth + 1));
         }
     } else if (const toml::array* array = source.as_array()) {
         node.kind = Node::Kind::list;
         for (const toml::node& element : *array) {
-            node.children.push_back(to_node(element, node.name, node.key));
+            node.children.push_back(to_node(document, element, "", node.key, depth + 1));
         }
     } else {
         node.kind = Node::Kind::scalar;
@@ -120,42 +126,27 @@ const Node* Node::find(std::string_view child) const {
     return kind != Kind::table || found == children.end() ? nullptr : &*found;
 }
 
-std::string read_text_file(const std::string& path) {
-    const auto close = [](std::FILE* open) { std::fclose(open); };
-    const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"));
-    std::string text;
-    TextDecoder decoder;
-    std::array<char, 16 * limits::kib> piece{};
-    while (file && std::ferror(file.get()) == 0 && std::feof(file.get()) == 0) {
-        decoder.decode({piece.data(), std::fread(piece.data(), 1, piece.size(), file.get())}, text);
-        if (text.size() > limits::config_bytes_max) {
-            throw std::system_error(std::make_error_code(std::errc::file_too_large));
-        }
-    }
-    if (!file || std::ferror(file.get()) != 0) {
-        throw std::system_error(errno, std::generic_category());
-    }
-    decoder.finish(text);
-    return text;
-}
-
 Document::Document(std::string file) : file_(std::move(file)) {
     std::string text;
     try {
         text = read_text_file(file_);
         absolute_file_ = std::filesystem::absolute(file_).string();
-    } catch (const std::system_error& failure) {
+    } catch (const std::runtime_error& failure) {
         throw Error(codes::invalid_config,
-                    fmt::format("can't read the config file {}: {}", quote(file_),
-                                failure.code().message()),
+                    fmt::format("can't read the config file {}: {}", quote(file_), failure.what()),
                     {{"file", file_}})
             .with_fix("Name a readable TOML file, with --config FILE or with WEIR_CONFIG.");
     }
     if (text.find('\n') == std::string::npos) {
         std::ranges::replace(text, '\r', '\n');
     }
+    if (const auto excess = find_excess(text)) {
+        throw fault({.line = 1 + std::ranges::count(text.substr(0, excess->offset), '\n')},
+                    excess->problem,
+                    "Check that this is the config. A large payload can be JSON in quotes.");
+    }
     try {
-        root_ = to_node(toml::parse(text), "", "");
+        root_ = to_node(*this, toml::parse(text), "", "", 0);
     } catch (const toml::parse_error& failure) {
         const auto [line, column] = failure.source().begin;
         const std::string_view source = line_of(text, line);

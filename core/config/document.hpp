@@ -15,7 +15,7 @@ struct Node {
     enum class Kind : std::uint8_t { scalar, list, table };
 
     Kind kind = Kind::table;
-    std::string name{};  // its key in its table
+    std::string name{};  // its key in its table; empty in a list
     std::string key{};   // the keys that lead to it, such as consumer.message.timeout
     std::int64_t line = 1;
     Value scalar{};
@@ -44,8 +44,5 @@ class Document {
     std::string absolute_file_;
     Node root_;
 };
-
-// A small text file, in UTF-8. Throws std::system_error.
-[[nodiscard]] std::string read_text_file(const std::string& path);
 
 }  // namespace weir::config

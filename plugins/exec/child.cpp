@@ -7,11 +7,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
 #include <thread>
+
+#include "fault.hpp"
 
 namespace weir::exec {
 namespace {
@@ -147,11 +150,11 @@ std::optional<std::string> Child::next_line(std::chrono::milliseconds wait) {
 
 std::optional<std::string> Child::take_line() {
     const std::size_t end = received_.find('\n', searched_);
+    if (std::min(end, received_.size()) > line_mib_max << 20U) {
+        throw Fault("wrote a line of over " + std::to_string(line_mib_max) + " MiB");
+    }
     if (end == std::string::npos) {
         searched_ = received_.size();
-        if (received_.size() > line_mib_max << 20U) {
-            throw Fault("wrote a line of over " + std::to_string(line_mib_max) + " MiB");
-        }
         return std::nullopt;
     }
     std::string line = received_.substr(0, end);

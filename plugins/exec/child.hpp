@@ -4,7 +4,6 @@
 
 #include <chrono>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -60,12 +59,6 @@ class Child {
     std::string received_;
     std::size_t searched_ = 0;
     bool silent_ = false;
-};
-
-// The child has broken the protocol. The text completes "the program ...".
-class Fault : public std::runtime_error {
-  public:
-    using std::runtime_error::runtime_error;
 };
 
 }  // namespace weir::exec

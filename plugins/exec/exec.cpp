@@ -6,6 +6,7 @@
 #include <weir/handler.hpp>
 
 #include "child.hpp"
+#include "fault.hpp"
 #include "lines/json_line.hpp"
 #include "reply.hpp"
 
@@ -97,7 +98,8 @@ class Exec {
         try {
             // A program that ended without reading the message isn't the message's fault, unless a
             // new one does the same.
-            std::optional<Result> result = child_ && is_idle() ? converse(message) : std::nullopt;
+            std::optional<Result> result =
+                child_ && is_idle(message) ? converse(message) : std::nullopt;
             if (!result) {
                 child_.reset();
                 child_.emplace(program_);
@@ -118,9 +120,12 @@ class Exec {
 
   private:
     // Reads what it has written since its last answer, which could otherwise pass for the next.
-    bool is_idle() {
+    bool is_idle(const Message& next) {
         try {
             while (const auto line = child_->next_line(0ms)) {
+                if (next.stop_requested()) {
+                    throw Fault("kept writing when it had no message");
+                }
                 const Reply reply = read_reply(*line);
                 if (const auto* entry = std::get_if<Log>(&reply)) {
                     log(*entry);
@@ -131,6 +136,9 @@ class Exec {
             }
             return !child_->silent();
         } catch (const Fault& fault) {
+            if (next.stop_requested()) {
+                throw;  // there is no time left to start another
+            }
             discard_child(fault);
             return false;
         }

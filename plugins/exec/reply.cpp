@@ -1,99 +1,121 @@
 #include "reply.hpp"
 
 #include <algorithm>
+#include <array>
+#include <map>
 
 #include <boost/json/parse.hpp>
-#include <boost/json/parser.hpp>
 
-#include "child.hpp"
+#include "fault.hpp"
+#include "members.hpp"
 
 namespace weir::exec {
 namespace {
 
-namespace json = boost::json;
+constexpr std::size_t emit_fields_kib_max = 256;
+constexpr std::size_t log_bytes_max = 16'384;
 
-constexpr std::string_view white_space = " \t\r";
-
-json::parse_options deep_enough() {
-    json::parse_options options;
-    options.max_depth = 513;  // the deepest payload, inside a line
-    return options;
-}
-
-// Takes one value, and the punctuation before it, off the front of valid JSON.
-std::string_view take_value(std::string_view& rest) {
-    rest.remove_prefix(std::min(rest.find_first_not_of(" \t\r:,"), rest.size()));
-    json::parser parser({}, deep_enough());
-    json::error_code ignored;
-    const std::string_view value = rest.substr(0, parser.write_some(rest, ignored));
-    rest.remove_prefix(value.size());
-    return value.substr(0, value.find_last_not_of(white_space) + 1);
-}
-
-std::string text(const json::object& line, std::string_view name, std::string_view fallback = {}) {
-    const json::value* value = line.if_contains(name);
-    if (value == nullptr || value->is_null()) {
-        return std::string(fallback);
+// The members that the protocol gives a meaning. Of two with one name, the last counts.
+class Line {
+  public:
+    explicit Line(std::string_view line) {
+        for_each_member(line, [&](const Member& member) {
+            constexpr std::array known{"type",  "stream",   "payload",    "level",  "message",
+                                       "error", "delay_ms", "message_id", "outcome"};
+            if (std::ranges::find(known, member.name) != known.end()) {
+                values_[member.name] = member.value;
+            }
+            if (member.name != "type" && member.name != "stream" && member.name != "payload" &&
+                member.value != "null" && !fields_too_large()) {
+                fields_.append(fields_.empty() ? "" : ",").append(member.text);
+            }
+        });
     }
-    if (!value->is_string()) {
-        throw Fault("wrote a line whose " + std::string(name) + " is not a string");
-    }
-    return std::string(value->get_string());
-}
 
-std::optional<std::int64_t> count(const json::object& line, std::string_view name) {
-    const json::value* value = line.if_contains(name);
-    if (value == nullptr || value->is_null()) {
-        return std::nullopt;
+    // Empty if there is no such member.
+    [[nodiscard]] std::string_view json(std::string_view name) const {
+        const auto found = values_.find(name);
+        return found == values_.end() ? std::string_view() : found->second;
     }
-    json::error_code fault;
-    const auto number = value->to_number<std::int64_t>(fault);
-    if (fault || number < 0) {
-        throw Fault("wrote a line whose " + std::string(name) + " is not a whole number");
-    }
-    return number;
-}
 
-// Slices the line, because writing a parsed value out again would change its numbers.
-Emit read_emit(const json::object& parsed, std::string_view line) {
-    Emit emit{.stream = text(parsed, "stream"), .fields = "{"};
-    line.remove_prefix(line.find('{') + 1);
-    while (!line.starts_with('}')) {
-        const std::string_view name = take_value(line);
-        const std::string_view value = take_value(line);
-        line.remove_prefix(line.find_first_not_of(white_space));
-        if (name == R"("payload")") {
-            emit.payload = value;
-        } else if (name != R"("type")" && name != R"("stream")" && value != "null") {
-            emit.fields.append(emit.fields.size() > 1 ? "," : "")
-                .append(name)
-                .append(":")
-                .append(value);
+    [[nodiscard]] std::string text(std::string_view name, std::string_view fallback = {}) const {
+        const std::string_view value = json(name);
+        if (value.empty() || value == "null") {
+            return std::string(fallback);
         }
+        if (!value.starts_with('"')) {
+            throw Fault("wrote a line whose " + std::string(name) + " is not a string");
+        }
+        return std::string(boost::json::parse(value).get_string());
     }
-    emit.fields += '}';
+
+    [[nodiscard]] std::optional<std::int64_t> count(std::string_view name) const {
+        const std::string_view value = json(name);
+        if (value.empty() || value == "null") {
+            return std::nullopt;
+        }
+        boost::json::error_code fault;
+        const bool is_scalar = !value.starts_with('[') && !value.starts_with('{');
+        const auto number =
+            is_scalar ? boost::json::parse(value).to_number<std::int64_t>(fault) : -1;
+        if (fault || number < 0) {
+            throw Fault("wrote a line whose " + std::string(name) + " is not a whole number");
+        }
+        return number;
+    }
+
+    // An emit's fields, as a JSON object.
+    [[nodiscard]] std::string fields() const {
+        if (fields_too_large()) {
+            throw Fault("wrote an emit whose fields are over " +
+                        std::to_string(emit_fields_kib_max) + " KiB");
+        }
+        return '{' + fields_ + '}';
+    }
+
+  private:
+    [[nodiscard]] bool fields_too_large() const {
+        return fields_.size() > emit_fields_kib_max << 10U;
+    }
+
+    std::map<std::string, std::string_view, std::less<>> values_;
+    std::string fields_;
+};
+
+Emit read_emit(const Line& line) {
+    Emit emit{line.text("stream"), std::string(line.json("payload")), line.fields()};
     if (emit.stream.empty() || emit.payload.empty()) {
         throw Fault("wrote an emit without its stream or its payload");
     }
     return emit;
 }
 
-handler::Result read_result(const json::object& line) {
-    const std::string outcome = text(line, "outcome");
+Log read_log(const Line& line) {
+    const std::string message = line.text("message");
+    std::size_t size = std::min(message.size(), log_bytes_max);
+    while ((static_cast<unsigned char>(message[size]) & 0xC0U) == 0x80U) {
+        --size;  // to the start of a character
+    }
+    return {line.text("level", "info"),
+            message.substr(0, size) + (size < message.size() ? "..." : "")};
+}
+
+handler::Result read_result(const Line& line) {
+    const std::string outcome = line.text("outcome");
     if (outcome == "ok") {
         return handler::ok();
     }
     if (outcome == "retry") {
-        return handler::retry(text(line, "error", "the program asked for a retry"));
+        return handler::retry(line.text("error", "the program asked for a retry"));
     }
     if (outcome == "terminal") {
-        return handler::terminal(text(line, "error", "the program reported a terminal failure"));
+        return handler::terminal(line.text("error", "the program reported a terminal failure"));
     }
     if (outcome == "delay") {
         constexpr auto longest =
             std::chrono::floor<std::chrono::milliseconds>(handler::Duration::max());
-        const std::chrono::milliseconds wait(count(line, "delay_ms").value_or(1000));
-        return handler::delay(std::min(wait, longest), text(line, "error"));
+        const std::chrono::milliseconds wait(line.count("delay_ms").value_or(1000));
+        return handler::delay(std::min(wait, longest), line.text("error"));
     }
     throw Fault(
         "wrote a line with neither a type of heartbeat, emit or log, nor an outcome of ok, "
@@ -102,29 +124,22 @@ handler::Result read_result(const json::object& line) {
 
 }  // namespace
 
-Reply read_reply(std::string_view line) {
-    if (line.find_first_not_of(white_space) == std::string_view::npos) {
+Reply read_reply(std::string_view text) {
+    if (text.find_first_not_of(" \t\r") == std::string_view::npos) {
         return Blank{};
     }
-    json::error_code fault;
-    const json::value value = json::parse(line, fault, {}, deep_enough());
-    if (fault || !value.is_object()) {
-        // The line isn't quoted: it may hold a payload, and this text is logged.
-        throw Fault(
-            "wrote a line that is not a JSON object; what is meant for people goes to stderr");
-    }
-    const json::object& object = value.get_object();
-    const std::string type = text(object, "type");
+    const Line line(text);
+    const std::string type = line.text("type");
     if (type == "heartbeat") {
         return Heartbeat{};
     }
     if (type == "emit") {
-        return read_emit(object, line);
+        return read_emit(line);
     }
     if (type == "log") {
-        return Log{text(object, "level", "info"), text(object, "message")};
+        return read_log(line);
     }
-    return Answer{read_result(object), count(object, "message_id")};
+    return Answer{read_result(line), line.count("message_id")};
 }
 
 }  // namespace weir::exec

@@ -33,6 +33,6 @@ struct Answer {
 using Reply = std::variant<Blank, Heartbeat, Emit, Log, Answer>;
 
 // Throws Fault.
-[[nodiscard]] Reply read_reply(std::string_view line);
+[[nodiscard]] Reply read_reply(std::string_view text);
 
 }  // namespace weir::exec

@@ -4,6 +4,10 @@
 #include <limits>
 #include <utility>
 
+#include <fmt/core.h>
+
+#include <weir/codes.hpp>
+
 #include "cli/command_line.hpp"
 #include "http/call.hpp"
 #include "input/message_reader.hpp"
@@ -50,6 +54,17 @@ Object fields_of(const Call& call) {
     return fields;
 }
 
+// The query's fields are copied to every message, so they count as much as its payload.
+std::size_t bytes_of(const Message& message) {
+    const MessageFields& fields = message.fields;
+    std::size_t bytes = message.payload.size() + fields.key.size() + fields.routing_key.size() +
+                        fields.idempotency_key.size();
+    for (const auto& header : fields.headers) {
+        bytes += sizeof header + header.first.size() + header.second.size();
+    }
+    return bytes;
+}
+
 Value produce_many(const Call& call, const Object& fields) {
     if (!member(fields, "idempotency_key").is_null()) {
         runner::refuse("one idempotency key would make all but the first message a duplicate",
@@ -60,12 +75,18 @@ Value produce_many(const Call& call, const Object& fields) {
                                         .envelopes = call.flag("envelope"),
                                         .fields = fields,
                                         .payload_bytes_max = limits::payload_bytes_max});
-    // One over the limit is enough for produce to refuse the batch.
     std::vector<Message> messages;
-    for (Message message; !reader.ended() && messages.size() <= limits::batch_messages_max;) {
-        if (reader.next(message)) {
-            messages.push_back(message);
+    std::size_t bytes = 0;
+    for (Message message; reader.next(message);) {
+        bytes += bytes_of(message);
+        if (messages.size() == limits::batch_messages_max || bytes > limits::batch_bytes_max) {
+            throw Error(
+                codes::payload_too_large,
+                fmt::format("the batch is over {} messages, or over {} bytes with their fields",
+                            limits::batch_messages_max, limits::batch_bytes_max))
+                .with_fix("Split it into several requests.");
         }
+        messages.push_back(message);
     }
     return runner::views(call.stream().produce(call.context, messages));
 }

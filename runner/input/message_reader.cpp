@@ -1,6 +1,9 @@
 #include "input/message_reader.hpp"
 
 #include <algorithm>
+#include <tuple>
+
+#include <fmt/core.h>
 
 #include <weir/codes.hpp>
 #include <weir/limits.hpp>
@@ -13,6 +16,9 @@ namespace {
 
 // Room for the largest fields, with every character escaped.
 constexpr std::size_t envelope_overhead_bytes = 256 * limits::kib;
+
+// More than a message has fields, so one of them is unknown, and the rest need not be read.
+constexpr std::size_t members_before_check = 64;
 
 std::string_view trimmed(std::string_view text) {
     constexpr std::string_view space = " \t\r\n";
@@ -46,15 +52,29 @@ Message open_envelope(std::string_view envelope, const Object& fields) {
     const auto has = [&](const std::string& name) {
         return std::ranges::find(members, name, &Field::name) != members.end();
     };
+    // Measured before it is parsed, since a tree is many times the size of its text.
+    std::size_t fields_bytes = 0;
+    const auto take_value = [&] {
+        const std::string_view token = take_token(envelope);
+        fields_bytes += token.size();
+        if (fields_bytes > envelope_overhead_bytes) {
+            throw bad_envelope(
+                fmt::format("the envelope's fields are over {} bytes", envelope_overhead_bytes));
+        }
+        return parse_json(token);
+    };
     while (trimmed(envelope).starts_with('"')) {
-        std::string name = to_text(parse_json(take_token(envelope)));
+        std::string name = to_text(take_value());
         if (name == "payload" ? !payload.empty() : has(name)) {
             throw bad_envelope("the envelope has " + quote(name) + " twice");
         }
         if (name == "payload") {
             payload = take_token(envelope);
-        } else {
-            members.push_back({std::move(name), parse_json(take_token(envelope))});
+            continue;
+        }
+        members.push_back({std::move(name), take_value()});
+        if (members.size() == members_before_check) {
+            std::ignore = to_fields(members);
         }
     }
     if (payload.empty()) {

@@ -90,7 +90,7 @@ TEST_CASE("exec: one program gives every kind of answer") {
     CHECK(message.payload == R"([1.50, 123456789012345678901234567890, "}"])");
     CHECK(message.fields.schema_version == 2);
     CHECK(message.fields.delay == 5s);
-    CHECK(exec.run(say(R"({"type":"emit","stream":"out","payload":7})" + ok))
+    CHECK(exec.run(say(R"({"t\u0079pe":"emit","stream":"out","p\u0061yload":7})" + ok))
               .emits.at(0)
               .message.payload == "7");
 
@@ -126,6 +126,15 @@ TEST_CASE("exec: a second answer is not taken for the next message's") {
     Tried exec("exec", child_settings());
     CHECK(exec.run(say("{\"outcome\":\"ok\"}\n{\"outcome\":\"ok\"}")).outcome == TrialOutcome::ok);
     CHECK(exec.run(say(R"({"outcome":"terminal"})")).outcome == TrialOutcome::terminal);
+}
+
+TEST_CASE("exec: a program that never stops writing between messages is killed at the timeout") {
+    const std::string script = R"(read -r line; exec awk 'BEGIN {
+        print "{\"outcome\":\"ok\"}"; while (1) print "" }')";
+    Tried exec("exec", {{"command", Array{"sh", "-c", script}}});
+    CHECK(exec.run(order("first")).outcome == TrialOutcome::ok);
+    exec.run(order("second"), 200ms);
+    CHECK(parse_log(exec.log, "EXEC0001").size() == 1);
 }
 
 TEST_CASE("exec: a program that exits between messages costs nothing") {

@@ -163,6 +163,19 @@ TEST_CASE("variables and files are put into any string, once") {
     CHECK(config.consumers.at(0).tuning.parallelism == 7);
 }
 
+TEST_CASE("dots in strings and comments are no parts of a key") {
+    const Folder folder;
+    const std::string dots(40, '.');
+    for (const std::string& written :
+         {"'" + dots + "\\'", R"("\")" + dots + '"', "'''a'\n" + dots + "''''",
+          R"("""a"\""")" + dots + R"(""""")", "'a' # it's " + dots + '\n'}) {
+        CAPTURE(written);
+        const std::string toml = database + consumer + "bindings = [" + written + "]\n";
+        CHECK(folder.load(toml).consumers.at(0).group.config.filter.bindings.size() == 1);
+        CHECK(mentions(folder.refusal(toml + dots), "over 32 parts"));
+    }
+}
+
 TEST_CASE("a scope needs only its own variables and plugins") {
     const Folder folder;
     const std::string toml = database + R"(
