@@ -25,16 +25,23 @@ constexpr std::array<Unit, 6> units{
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-// cctz also takes "infinite-future", short fields and white space.
+// Whether `text` is `shape`, in which 0 stands for any digit.
+bool has_shape(std::string_view text, std::string_view shape) {
+    return std::ranges::equal(
+        text, shape, [](char c, char wanted) { return wanted == '0' ? is_digit(c) : wanted == c; });
+}
+
+// cctz also takes "infinite-future", short fields, white space, and anything after a NUL.
 bool has_rfc3339_shape(std::string_view text) {
-    constexpr std::string_view shape = "0000-00-00T00:00:00";
-    if (text.size() <= shape.size()) {
+    constexpr std::string_view start = "0000-00-00T00:00:00";
+    if (!has_shape(text.substr(0, start.size()), start)) {
         return false;
     }
-    const bool starts_well = std::ranges::equal(
-        shape, text.substr(0, shape.size()),
-        [](char wanted, char c) { return wanted == '0' ? is_digit(c) : wanted == c; });
-    return starts_well && (text.back() == 'Z' || text[text.size() - 3] == ':');
+    text.remove_prefix(start.size());
+    if (text.starts_with('.')) {
+        text.remove_prefix(std::min(text.find_first_not_of("0123456789", 1), text.size()));
+    }
+    return text == "Z" || has_shape(text, "+00:00") || has_shape(text, "-00:00");
 }
 
 }  // namespace

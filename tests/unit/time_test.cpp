@@ -40,3 +40,10 @@ TEST_CASE("times are RFC 3339, with an offset") {
         CHECK_FALSE(parse_time(bad));
     }
 }
+
+TEST_CASE("nothing may follow a time's offset, or stand in it") {
+    using namespace std::string_literals;
+    CHECK_FALSE(parse_time("2026-03-01T09:00:00+05\0:30"s));
+    CHECK_FALSE(parse_time("2026-03-01T09:00:00Z\0Z"s));
+    CHECK_FALSE(parse_time("2026-03-01T09:00:00+05:30:10"));
+}

@@ -37,6 +37,10 @@ TEST_CASE("a number that its type can't hold is refused") {
     CHECK_THROWS_AS(decoded<wire::Dispatches>(encoded(std::size_t{1} << 60U)), wire::Broken);
 }
 
+TEST_CASE("a null is its type alone, with no byte of uninitialised memory") {
+    CHECK(encoded(Value()) == encoded(std::size_t{0}));
+}
+
 TEST_CASE("a value nested without end is refused") {
     const std::string list_of_one = encoded(Value(Array{}).data().index(), std::size_t{1});
     std::string bytes;

@@ -27,6 +27,7 @@ template <typename T, typename Plain>
 concept Is = std::same_as<std::remove_const_t<T>, Plain>;
 
 // The members of each struct that travels.
+auto members(Is<std::monostate> auto& /*v*/) { return std::tie(); }
 auto members(Is<Field> auto& v) { return std::tie(v.name, v.value); }
 auto members(Is<RawJson> auto& v) { return std::tie(v.text); }
 auto members(Is<Headers::value_type> auto& v) { return std::tie(v.first, v.second); }
@@ -74,8 +75,7 @@ auto members(Is<ScheduleMessageStatus> auto& v) {
 }
 
 template <typename T>
-concept Plain = std::is_arithmetic_v<T> || std::is_enum_v<T> || Is<T, Duration> || Is<T, Time> ||
-                Is<T, std::monostate>;
+concept Plain = std::is_arithmetic_v<T> || std::is_enum_v<T> || Is<T, Duration> || Is<T, Time>;
 
 // How many values each enum has. A Request is checked by the switch that takes it.
 template <typename Enum>
@@ -104,7 +104,7 @@ class Writer {
     }
     template <Composite T>
     void put(const T& value) {
-        std::apply([this](const auto&... member) { (this->put(member), ...); }, members(value));
+        std::apply([&](const auto&... member) { (this->put(member), ...); }, members(value));
     }
     template <typename T>
     void put(const std::optional<T>& value) {
@@ -160,7 +160,7 @@ class Reader {
     void get(bool& value);
     template <Composite T>
     void get(T& value) {
-        std::apply([this](auto&... member) { (this->get(member), ...); }, members(value));
+        std::apply([&](auto&... member) { (this->get(member), ...); }, members(value));
     }
     template <typename T>
     void get(std::optional<T>& value) {
