@@ -1,0 +1,39 @@
+// Boost.JSON's tree parser, as the judge of the parsers that build no tree.
+#pragma once
+
+#include <cmath>
+#include <optional>
+#include <string_view>
+
+#include <boost/json/parse.hpp>
+
+#include <weir/limits.hpp>
+
+namespace weir::fuzz {
+
+// The parser reads 0e999 as NaN, which would make a tree differ from itself.
+inline void clear_nans(boost::json::value& tree) {
+    if (tree.is_double() && std::isnan(tree.get_double())) {
+        tree = 0.0;
+    } else if (tree.is_array()) {
+        for (boost::json::value& element : tree.get_array()) {
+            clear_nans(element);
+        }
+    } else if (tree.is_object()) {
+        for (auto& member : tree.get_object()) {
+            clear_nans(member.value());
+        }
+    }
+}
+
+[[nodiscard]] inline std::optional<boost::json::value> tree_of(
+    std::string_view text, std::size_t depth_max = limits::payload_depth_max) {
+    boost::json::parse_options options;
+    options.max_depth = depth_max;
+    boost::json::error_code fault;
+    boost::json::value tree = boost::json::parse(text, fault, {}, options);
+    clear_nans(tree);
+    return fault ? std::nullopt : std::optional<boost::json::value>(std::move(tree));
+}
+
+}  // namespace weir::fuzz
