@@ -4,7 +4,14 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 export BUILD JOBS
 
+FUZZ_SECONDS ?= 180
+SANITIZERS ?= address thread
+POSTGRES ?= 18
+LIBPQXX ?= 7
+TESTS ?= .
+
 .PHONY: build run test lint bench chaos docs package format clean configure
+.PHONY: fuzz sanitize test-postgres test-libraries
 
 build: configure  ## Build the runner and its plugins
 	cmake --build $(BUILD) -j $(JOBS)
@@ -17,6 +24,33 @@ test: configure  ## Run every test, on SQLite and on a throw-away PostgreSQL
 	@scripts/promtool --version >/dev/null
 	cmake --build $(BUILD) -j $(JOBS) --target all tests
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error -j $(JOBS)
+
+test-postgres: configure  ## Run the backend suite on another PostgreSQL, and through PgBouncer
+	@scripts/need test
+	$(if $(POSTGRES_BIN),,@scripts/conda-env $(BUILD)/tools/postgresql-$(POSTGRES) postgresql=$(POSTGRES))
+	cmake --build $(BUILD) -j $(JOBS) --target backend_tests
+	@$(postgres_bin)/postgres --version
+	WEIR_TEST_POSTGRES_BIN=$(postgres_bin) \
+	    ctest --test-dir $(BUILD) --output-on-failure --no-tests=error -R '^backend\.(postgres|pgbouncer)$$'
+
+postgres_bin = $(abspath $(or $(POSTGRES_BIN),$(BUILD)/tools/postgresql-$(POSTGRES)/bin))
+
+test-libraries:  ## Build and test against libpqxx 7, or LIBPQXX=8, and Catch2 3
+	@scripts/need build test
+	@scripts/test-libraries $(BUILD)/libpqxx-$(LIBPQXX) $(LIBPQXX) -R '$(TESTS)'
+
+sanitize:  ## Run the tests under the address and undefined-behaviour sanitizers, then the thread one
+	@scripts/need build test
+	for kind in $(SANITIZERS); do \
+	    scripts/sanitize $(BUILD)/sanitize-$$kind $$kind -R '$(TESTS)' || exit; \
+	done
+
+fuzz:  ## Fuzz each parser for FUZZ_SECONDS. TARGETS="cron" runs just that
+	@scripts/need build fuzz
+	@test -f $(BUILD)/fuzz/build.ninja || \
+	    CC=clang-19 CXX=clang++-19 cmake -S . -B $(BUILD)/fuzz -G Ninja -DWEIR_FUZZ=ON
+	cmake --build $(BUILD)/fuzz -j $(JOBS) --target fuzzer
+	@scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(TARGETS)
 
 lint: configure  ## Check formatting, and run the linters
 	@scripts/need lint

@@ -45,5 +45,5 @@ foreach(twin IN ITEMS a b)
 endforeach()
 
 test_handler(sanitized sanitized.cpp)
-target_compile_options(test_sanitized PRIVATE -fsanitize=address)
-target_link_options(test_sanitized PRIVATE -fsanitize=address)
+target_compile_options(test_sanitized PRIVATE -fno-sanitize=all -fsanitize=address)
+target_link_options(test_sanitized PRIVATE -fno-sanitize=all -fsanitize=address)

@@ -103,6 +103,7 @@ TEST_CASE("the host and its plugins each call their own function of one name") {
     CHECK(std::string(whose_function()) == "the host's");
 }
 
+#ifndef __SANITIZE_THREAD__  // one process can't hold both sanitizers
 TEST_CASE("a plugin with a thread_local, an inline static and a throw exits clean under ASan") {
     const TestDatabase database(Engine::sqlite);
     UNDER_BOTH_ISOLATIONS(isolation);
@@ -112,7 +113,8 @@ TEST_CASE("a plugin with a thread_local, an inline static and a throw exits clea
             consumer_toml("g", test_handler("sanitized"),
                           isolation + "parallelism = 2\n"
                                       "message = { base_delay = '1ms', max_retries = 1 }"));
-    const ProcessOptions sanitized{.env = {{"LD_PRELOAD", ASAN_LIBRARY}}};
+    const ProcessOptions sanitized{
+        .env = {{"LD_PRELOAD", ASAN_LIBRARY}, {"ASAN_OPTIONS", std::nullopt}}};
     weir.ok({"apply"});
     weir.produce("jobs", numbers(8));
 
@@ -126,6 +128,7 @@ TEST_CASE("a plugin with a thread_local, an inline static and a throw exits clea
     weir.produce("jobs", {R"("overrun")"});
     CHECK_THAT(weir.run({"--drain"}, sanitized).err, Contains("heap-buffer-overflow"));
 }
+#endif
 
 TEST_CASE("what a batch handler leaves unsettled is not acknowledged, and doesn't spin") {
     ON_BOTH_BACKENDS(database);
