@@ -35,7 +35,7 @@ test-postgres: configure  ## Run the backend suite on another PostgreSQL, and th
 
 postgres_bin = $(abspath $(or $(POSTGRES_BIN),$(BUILD)/tools/postgresql-$(POSTGRES)/bin))
 
-test-libraries:  ## Build and test against libpqxx 7, or LIBPQXX=8, and Catch2 3
+test-libraries:  ## Build and test against libpqxx 7 and Catch2 3. LIBPQXX=8 needs GCC 13
 	@scripts/need build test
 	@scripts/test-libraries $(BUILD)/libpqxx-$(LIBPQXX) $(LIBPQXX) -R '$(TESTS)'
 

@@ -166,11 +166,12 @@ TEST_CASE("variables and files are put into any string, once") {
 TEST_CASE("dots in strings and comments are no parts of a key") {
     const Folder folder;
     const std::string dots(40, '.');
+    const std::string opening = database + consumer + "bindings = [";
     for (const std::string& written :
          {"'" + dots + "\\'", R"("\")" + dots + '"', "'''a'\n" + dots + "''''",
           R"("""a"\""")" + dots + R"(""""")", "'a' # it's " + dots + '\n'}) {
         CAPTURE(written);
-        const std::string toml = database + consumer + "bindings = [" + written + "]\n";
+        const std::string toml = std::string(opening).append(written).append("]\n");
         CHECK(folder.load(toml).consumers.at(0).group.config.filter.bindings.size() == 1);
         CHECK(mentions(folder.refusal(toml + dots), "over 32 parts"));
     }
