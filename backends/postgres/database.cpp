@@ -47,10 +47,11 @@ class Database final : public backend::Database {
                 IF NOT EXISTS (SELECT FROM pg_tables WHERE schemaname = '{0}' AND tablename = 'format')
                 THEN
                     EXECUTE $schema${1}$schema$;
-                    INSERT INTO weir.format VALUES ({2}, {2});
+                    INSERT INTO weir.format VALUES ({2}, {3});
                 END IF;
             END $create$)",
-                                         pool_.settings().schema, schema_sql, format_version));
+                                         pool_.settings().schema, schema_sql, format_version,
+                                         format_version_min));
     }
 
     Time now(const Context& context) override {

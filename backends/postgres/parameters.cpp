@@ -42,8 +42,8 @@ Parameter payloads_of(std::span<const backend::NewRow> rows) {
 Parameters fields_of(std::span<const backend::NewRow> rows) {
     using backend::NewRow;
     Parameters all;
-    for (const auto text : {&NewRow::key, &NewRow::routing_key,
-                            &NewRow::idempotency_key, &NewRow::headers, &NewRow::options}) {
+    for (const auto text : {&NewRow::key, &NewRow::routing_key, &NewRow::idempotency_key,
+                            &NewRow::headers, &NewRow::options}) {
         all.push_back(Parameter::texts(rows, [&](const NewRow& row) { return row.*text; }));
     }
     const auto add = [&](auto get) { all.push_back(Parameter::numbers(rows, get)); };

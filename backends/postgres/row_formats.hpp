@@ -1,5 +1,5 @@
-// The two forms in which messages come from the server. `source` is a FROM clause over weir.log, and
-// what follows it.
+// The two forms in which messages come from the server. `source` is a FROM clause over weir.log,
+// and what follows it.
 #pragma once
 
 #include <string>
@@ -15,9 +15,9 @@ namespace weir::postgres {
 [[nodiscard]] std::string row_query(std::string_view source);
 [[nodiscard]] backend::Rows from_rows(const Result& result);
 
-// Each row is a pack of messages, with each column joined into one value. That spares the server and
-// the client a protocol message for each, and a field that no message has costs nothing. They come
-// back in id order.
+// Each row is a pack of messages, with each column joined into one value. That spares the server
+// and the client a protocol message for each, and a field that no message has costs nothing. They
+// come back in id order.
 [[nodiscard]] std::string packing_query(std::string_view source);
 [[nodiscard]] backend::Rows from_packs(const Result& result);
 

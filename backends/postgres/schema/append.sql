@@ -186,9 +186,14 @@ CREATE PROCEDURE weir.append(p_stream bigint, p_token bigint, p_marked boolean, 
 LANGUAGE plpgsql AS $$
 DECLARE
     stored weir.appends;
+    ignored text;
 BEGIN
-    CALL weir.begin_write();
-    PERFORM weir.lock('weir.streams', p_stream);
+    -- A CALL or a PERFORM costs as much as storing a few messages, so the usual way has neither.
+    IF NOT weir.is_read_committed() THEN
+        CALL weir.begin_write();
+    END IF;
+    ignored := weir.use_settings();
+    ignored := weir.lock('weir.streams', p_stream);
     SELECT head, answers INTO p_head, p_answers FROM weir.appends WHERE token = p_token;
     IF FOUND THEN
         -- A repeat writes too, so that its commit waits for a standby that the first may not have reached.
@@ -204,5 +209,5 @@ BEGIN
         UPDATE weir.appends SET at = at WHERE stream_id = p_stream AND head = p_head;
     END IF;
     COMMIT;
-    PERFORM weir.announce_append(p_stream);
+    ignored := weir.announce_append(p_stream);
 END $$;

@@ -11,26 +11,32 @@ RETURN (date_part('epoch', clock_timestamp()) * 1e6)::bigint;
 CREATE FUNCTION weir.to_time(micros bigint) RETURNS timestamptz LANGUAGE sql STABLE
 RETURN to_timestamp(micros / 1000000) + (micros % 1000000) * interval '1 microsecond';
 
--- Makes this transaction what the procedures rely on, whatever the server's defaults. Nothing outlasts
--- the transaction, so a pooler can't pass it on.
+-- The settings that the procedures rely on, whatever the server's defaults. None outlasts the
+-- transaction, so a pooler can't pass it on.
+--
+-- These tables swing between empty and huge, so their statistics are always wrong. Each query is
+-- written for one index, and the planner is left no other choice.
+CREATE FUNCTION weir.use_settings() RETURNS text LANGUAGE sql
+RETURN set_config('enable_seqscan', 'off', true) || set_config('enable_bitmapscan', 'off', true)
+    || set_config('enable_sort', 'off', true) || set_config('jit', 'off', true)
+    || set_config('plan_cache_mode', 'force_generic_plan', true)
+    || set_config('lock_timeout', '5s', true)
+    || CASE WHEN current_setting('synchronous_commit') = 'off'
+            THEN set_config('synchronous_commit', 'on', true) ELSE '' END;
+
+-- At any other level, a read after a lock would be stale.
+CREATE FUNCTION weir.is_read_committed() RETURNS boolean LANGUAGE sql STABLE
+RETURN current_setting('transaction_isolation') = 'read committed';
+
 CREATE PROCEDURE weir.begin_write() LANGUAGE plpgsql AS $$
 DECLARE
     ignored text;  -- an assignment is evaluated in place, where PERFORM starts an executor
 BEGIN
-    -- At any other level, a read after a lock would be stale.
-    IF current_setting('transaction_isolation') <> 'read committed' THEN
+    IF NOT weir.is_read_committed() THEN
         COMMIT;
         SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
     END IF;
-    IF current_setting('synchronous_commit') = 'off' THEN
-        SET LOCAL synchronous_commit = on;
-    END IF;
-    -- These tables swing between empty and huge, so their statistics are always wrong. Each query is
-    -- written for one index, and these leave the planner no other choice.
-    ignored := set_config('enable_seqscan', 'off', true) || set_config('enable_bitmapscan', 'off', true)
-            || set_config('enable_sort', 'off', true) || set_config('jit', 'off', true)
-            || set_config('plan_cache_mode', 'force_generic_plan', true)
-            || set_config('lock_timeout', '5s', true);
+    ignored := weir.use_settings();
 END $$;
 
 -- A table's oid keeps these apart from other schemas' locks, and from the application's.

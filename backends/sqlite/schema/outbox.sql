@@ -26,7 +26,8 @@ CREATE TABLE weir_outbox (
     payload         TEXT
 );
 
-CREATE TRIGGER weir_outbox_fields AFTER INSERT ON weir_outbox WHEN NEW.emit_options IS NULL
+-- BEFORE, so that a payload over the limit never reaches a costly check.
+CREATE TRIGGER weir_outbox_fields BEFORE INSERT ON weir_outbox WHEN NEW.emit_options IS NULL
 BEGIN
     SELECT CASE
         WHEN NOT EXISTS (SELECT 1 FROM weir_stream WHERE name = NEW.stream)
