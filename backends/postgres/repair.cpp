@@ -53,15 +53,23 @@ class Repair final : public backend::Repair {
         return exceptions;
     }
 
-    Retried retry(const Context& context, GroupId group, const ExceptionSelector& selector,
-                  bool dry_run) override {
-        const Result counts = change(context, "retry", group, selector, dry_run);
+    MessageId step_end(const Context& context, GroupId group, backend::IdRange ids,
+                       std::size_t rows) override {
+        return pool_
+            .read(context, "SELECT weir.step_end($1, $2, $3, $4)", {group, ids.low, ids.high, rows})
+            .row()[0]
+            .number();
+    }
+
+    Retried retry(const Context& context, GroupId group, backend::IdRange ids,
+                  const ExceptionSelector& selector, bool dry_run) override {
+        const Result counts = change(context, "retry", group, ids, selector, dry_run);
         return {.retried = counts.row()[0].number(), .skipped = counts.row()[1].number()};
     }
 
-    std::int64_t discard(const Context& context, GroupId group, const ExceptionSelector& selector,
-                         bool dry_run) override {
-        return change(context, "discard", group, selector, dry_run).row()[0].number();
+    std::int64_t discard(const Context& context, GroupId group, backend::IdRange ids,
+                         const ExceptionSelector& selector, bool dry_run) override {
+        return change(context, "discard", group, ids, selector, dry_run).row()[0].number();
     }
 
     Rewound rewind(const Context& context, GroupId group, MessageId next_id,
@@ -96,10 +104,10 @@ class Repair final : public backend::Repair {
 
   private:
     Result change(const Context& context, std::string_view procedure, GroupId group,
-                  const ExceptionSelector& selector, bool dry_run) {
-        return pool_.write(context,
-                           fmt::format("CALL weir.{}({}, $7, $8)", procedure, selector_sql),
-                           selector_parameters(selector) + Parameters{group, dry_run});
+                  backend::IdRange ids, const ExceptionSelector& selector, bool dry_run) {
+        return pool_.write(
+            context, fmt::format("CALL weir.{}({}, $7, $8, $9, $10)", procedure, selector_sql),
+            selector_parameters(selector) + Parameters{group, ids.low, ids.high, dry_run});
     }
 
     Pool& pool_;

@@ -26,12 +26,24 @@ MessageId first_id_at(const Context& context, Session& session, const StreamInfo
     return candidate;
 }
 
-ExceptionSelector checked(const ExceptionSelector& selector) {
+void check_selector(const ExceptionSelector& selector) {
     if (!is_storable_text(selector.key.value_or("")) ||
         !is_storable_text(selector.error.value_or(""))) {
         throw Error(codes::invalid_argument, "a key or an error to look for must be UTF-8 text");
     }
-    return selector;
+}
+
+// Calls `step` with spans of ids that cover the stream as it is now, each with few enough of the
+// group's exceptions for one transaction.
+template <typename Step>
+void in_steps(const Context& context, Session& session, const GroupInfo& group, Step step) {
+    backend::Repair& repair = session.backend(context).repair();
+    const MessageId head = session.stream(context, group.stream).head;
+    for (backend::IdRange ids; ids.high < head; ids.low = ids.high) {
+        ids.high =
+            repair.step_end(context, group.id, {ids.low, head}, limits::repair_step_rows_max);
+        step(repair, ids);
+    }
 }
 
 }  // namespace
@@ -109,21 +121,32 @@ std::vector<ExceptionInfo> Group::exceptions(const Context& context,
                                              const ExceptionSelector& selector, std::size_t limit,
                                              MessageId after) const {
     const GroupId id = find(context).id;
-    return session_->backend(context).repair().list(context, id, checked(selector), after, limit);
+    check_selector(selector);
+    return session_->backend(context).repair().list(context, id, selector, after, limit);
 }
 
 Retried Group::retry(const Context& context, const ExceptionSelector& selector,
                      DryRun dry_run) const {
-    const GroupId id = find(context).id;
-    return session_->backend(context).repair().retry(context, id, checked(selector),
-                                                     dry_run == DryRun::yes);
+    const GroupInfo group = find(context);
+    check_selector(selector);
+    Retried all;
+    in_steps(context, *session_, group, [&](backend::Repair& repair, backend::IdRange ids) {
+        const Retried some = repair.retry(context, group.id, ids, selector, dry_run == DryRun::yes);
+        all.retried += some.retried;
+        all.skipped += some.skipped;
+    });
+    return all;
 }
 
 std::int64_t Group::discard(const Context& context, const ExceptionSelector& selector,
                             DryRun dry_run) const {
-    const GroupId id = find(context).id;
-    return session_->backend(context).repair().discard(context, id, checked(selector),
-                                                       dry_run == DryRun::yes);
+    const GroupInfo group = find(context);
+    check_selector(selector);
+    std::int64_t count = 0;
+    in_steps(context, *session_, group, [&](backend::Repair& repair, backend::IdRange ids) {
+        count += repair.discard(context, group.id, ids, selector, dry_run == DryRun::yes);
+    });
+    return count;
 }
 
 }  // namespace weir

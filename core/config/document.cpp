@@ -8,6 +8,7 @@
 #include <toml++/toml.h>
 
 #include <weir/codes.hpp>
+#include <weir/limits.hpp>
 #include <weir/text.hpp>
 
 #include "config/text_file.hpp"
@@ -16,7 +17,6 @@
 namespace weir::config {
 namespace {
 
-constexpr std::size_t node_depth_max = 256;
 constexpr std::size_t shown_key_bytes_max = 128;
 
 Value to_scalar(const toml::node& source) {
@@ -36,9 +36,10 @@ Node to_node(const Document& document, const toml::node& source, std::string nam
              std::string_view key, std::size_t depth) {
     Node node{.name = std::move(name), .key = to_storable_text(key, shown_key_bytes_max)};
     node.line = std::max<std::int64_t>(source.source().begin.line, 1);
-    if (depth > node_depth_max) {
-        throw document.fault(node, fmt::format("tables are nested deeper than {}", node_depth_max),
-                             "Flatten it. A schedule's payload can also be JSON in quotes.");
+    if (depth > limits::config_depth_max) {
+        throw document.fault(
+            node, fmt::format("tables are nested deeper than {}", limits::config_depth_max),
+            "Flatten it. A schedule's payload can also be JSON in quotes.");
     }
     if (const toml::table* table = source.as_table()) {
         std::vector<std::pair<const toml::key*, const toml::node*>> members;

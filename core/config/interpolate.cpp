@@ -14,8 +14,6 @@
 namespace weir::config {
 namespace {
 
-constexpr std::size_t reference_depth_max = 16;
-
 // The place of the brace that closes the one which `text` starts with.
 std::size_t closing_brace(std::string_view text) {
     int depth = 0;
@@ -60,11 +58,11 @@ struct Expander {
     }
 
     [[nodiscard]] std::string look_up(std::string_view reference, std::size_t depth) const {
-        if (depth > reference_depth_max) {
-            throw document.fault(
-                node,
-                fmt::format("{} has a ${{ nested deeper than {}", node.key, reference_depth_max),
-                "Use fewer defaults within defaults.");
+        if (depth > limits::config_reference_depth_max) {
+            throw document.fault(node,
+                                 fmt::format("{} has a ${{ nested deeper than {}", node.key,
+                                             limits::config_reference_depth_max),
+                                 "Use fewer defaults within defaults.");
         }
         constexpr std::string_view file_prefix = "file:";
         if (reference.starts_with(file_prefix)) {

@@ -4,11 +4,10 @@
 
 #include <fmt/core.h>
 
+#include <weir/limits.hpp>
+
 namespace weir::config {
 namespace {
-
-constexpr std::size_t key_parts_max = 32;
-constexpr std::size_t keys_and_values_max = 200'000;
 
 // The size of the string that `text` begins with, in any of TOML's four forms.
 std::size_t string_size(std::string_view text) {
@@ -46,12 +45,13 @@ std::optional<Excess> find_excess(std::string_view toml) {
             parts = 1;
             count += c == '[' || c == '{' ? 1 : 0;
         }
-        if (parts > key_parts_max) {
-            return Excess{at, fmt::format("a dotted key has over {} parts", key_parts_max)};
+        if (parts > limits::config_key_parts_max) {
+            return Excess{
+                at, fmt::format("a dotted key has over {} parts", limits::config_key_parts_max)};
         }
-        if (count > keys_and_values_max) {
-            return Excess{at,
-                          fmt::format("the file has over {} keys and values", keys_and_values_max)};
+        if (count > limits::config_items_max) {
+            return Excess{
+                at, fmt::format("the file has over {} keys and values", limits::config_items_max)};
         }
     }
     return std::nullopt;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <weir/cron.hpp>
+#include <weir/limits.hpp>
 
 #include "cli/invocation.hpp"
 #include "commands/families.hpp"
@@ -11,7 +12,6 @@ namespace {
 
 constexpr std::int64_t occurrences_listed = 20;
 constexpr std::int64_t times_listed = 5;
-constexpr std::int64_t times_listed_max = 100'000;
 constexpr std::chrono::sys_days calendar_end = std::chrono::year(10'000) / 1 / 1;  // of RFC 3339
 
 Scheduler scheduler_of(Invocation& invocation) {
@@ -70,8 +70,8 @@ void next(Invocation& invocation) {
     const Time from =
         invocation.time("from").value_or(std::chrono::floor<std::chrono::seconds>(system_now()));
     const std::int64_t count = invocation.integer("count", 1).value_or(times_listed);
-    if (count > times_listed_max) {
-        refuse(fmt::format("--count is over {}", times_listed_max),
+    if (count > limits::times_listed_max) {
+        refuse(fmt::format("--count is over {}", limits::times_listed_max),
                "Ask for fewer, and go on with --from.");
     }
     Array times;

@@ -234,11 +234,11 @@ TEST_CASE_METHOD(Fixture, "a retry readies dead and waiting rows, unless they ar
               {.id = 4, .state = dead, .key = "c"}});
     claim_exceptions();
 
-    const Retried plan = repair.retry(context, group, {}, true);
+    const Retried plan = repair.retry(context, group, {0, 100}, {}, true);
     CHECK(std::tie(plan.retried, plan.skipped) == std::tuple(2, 1));
     CHECK(claim_exceptions().rows.empty());
-    CHECK(repair.retry(context, group, {.ids = {9}}, false).retried == 0);
-    const Retried done = repair.retry(context, group, {}, false);
+    CHECK(repair.retry(context, group, {0, 100}, {.ids = {9}}, false).retried == 0);
+    const Retried done = repair.retry(context, group, {0, 100}, {}, false);
     CHECK(std::tie(done.retried, done.skipped) == std::tuple(2, 1));
     CHECK(states() == Texts{"1 inflight", "2 ready", "3 ready", "4 dead"});
 
@@ -250,14 +250,27 @@ TEST_CASE_METHOD(Fixture, "a retry readies dead and waiting rows, unless they ar
           std::tuple(2, 2, ordered));
 }
 
+TEST_CASE_METHOD(Fixture, "a retry and a discard keep to the ids of their step") {
+    fill(7);
+    leave_as({{2, dead}, {3, dead}, {5, dead}, {6, dead}});
+    CHECK(repair.step_end(context, group, {0, 7}, 3) == 5);
+    CHECK(repair.step_end(context, group, {2, 7}, 1) == 3);
+    CHECK(repair.step_end(context, group, {5, 7}, 2) == 7);
+    CHECK(repair.step_end(context, group, {0, 4}, 3) == 4);
+    CHECK(repair.retry(context, group, {2, 5}, {}, false).retried == 2);
+    CHECK(states() == Texts{"2 dead", "3 ready", "5 ready", "6 dead"});
+    CHECK(repair.discard(context, group, {3, 5}, {}, false) == 1);
+    CHECK(states() == Texts{"2 dead", "3 ready", "6 dead"});
+}
+
 TEST_CASE_METHOD(Fixture, "a discard removes all but inflight rows, and keeps the messages") {
     fill(3);
     leave_as({{.id = 1}, {2, dead}, {.id = 3, .delay = 1h}});
     claim_exceptions();
-    CHECK(repair.discard(context, group, {}, true) == 2);
-    CHECK(repair.discard(context, group, {.state = dead}, false) == 1);
+    CHECK(repair.discard(context, group, {0, 100}, {}, true) == 2);
+    CHECK(repair.discard(context, group, {0, 100}, {.state = dead}, false) == 1);
     CHECK(states() == Texts{"1 inflight", "3 ready"});
-    CHECK(repair.discard(context, group, {}, false) == 1);
+    CHECK(repair.discard(context, group, {0, 100}, {}, false) == 1);
     CHECK(states() == Texts{"1 inflight"});
     CHECK(retained() == Ids{1, 2, 3});
 }

@@ -139,12 +139,14 @@ TEST_CASE_METHOD(Keys, "an ordered queue is idle behind a retry, and moves on wh
     CHECK_FALSE(activity().exceptions);
 
     const auto run_first = [&](const Record& what) {
-        repair.retry(context, group, {}, false);
+        repair.retry(context, group, {0, 100}, {}, false);
         settle(claim_exceptions(1), what);
     };
     SECTION("by success") { run_first({.finished = {1}}); }
     SECTION("by death") { run_first({.unfinished = {keyed(1, dead, ordered)}}); }
-    SECTION("by a discard") { CHECK(repair.discard(context, group, {.ids = {1}}, false) == 1); }
+    SECTION("by a discard") {
+        CHECK(repair.discard(context, group, {0, 100}, {.ids = {1}}, false) == 1);
+    }
     CHECK(activity().exceptions);
     CHECK(claim_exceptions(1).ids() == Ids{2});
     CHECK_FALSE(activity().exceptions);

@@ -168,6 +168,29 @@ TEST_CASE("dead letters are chosen by id, key, error and time") {
     CHECK(chosen(weir, "dead") == Texts{"2"});
 }
 
+TEST_CASE("more dead letters than one step takes are all retried or discarded") {
+    ON_BOTH_BACKENDS(database);
+    const Deployment weir(database, stream_toml("jobs") + R"(
+        [log]
+        level = "error"
+        [[consumer]]
+        stream = "jobs"
+        group = "a"
+        handler = "probe")");
+    weir.ok({"apply"});
+    Texts payloads(limits::repair_step_rows_max + 2, dies_once);
+    payloads.front() = payloads.back() = always_dies;
+    weir.produce("jobs", payloads);
+    weir.ok({"--drain"});
+    CHECK(weir.json({"dead", "discard", "jobs", "a", "--error=<b>", "--yes"})["discarded"] ==
+          Value(2));
+    weir.produce("jobs", {dies_once});
+    weir.ok({"--drain"});
+    const Value left(payloads.size() - 1);
+    CHECK(weir.json({"dead", "retry", "jobs", "a", "--all"})["retried"] == left);
+    CHECK(group_a(weir)["exceptions"]["ready"] == left);
+}
+
 TEST_CASE("waiting messages are seen, hurried and cancelled") {
     ON_BOTH_BACKENDS(database);
     const Deployment weir(database,

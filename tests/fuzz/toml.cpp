@@ -3,6 +3,8 @@
 
 #include <toml++/toml.h>
 
+#include <weir/limits.hpp>
+
 #include "config/toml_bounds.hpp"
 #include "fuzz/targets.hpp"
 
@@ -26,7 +28,6 @@ std::size_t depth_of(const toml::node& node) {
 }  // namespace
 
 void fuzz_toml(std::string_view bytes) {
-    constexpr std::size_t key_parts_max = 32;
     const auto excess = config::find_excess(bytes);
     toml::table tree;
     try {
@@ -34,8 +35,10 @@ void fuzz_toml(std::string_view bytes) {
     } catch (const toml::parse_error&) {
         return;
     }
-    expect(!excess || depth_of(tree) > key_parts_max, "only a real key is refused for its parts");
-    expect(config::find_excess(std::string(bytes) + '\n' + std::string(key_parts_max, '.'))
+    expect(!excess || depth_of(tree) > limits::config_key_parts_max,
+           "only a real key is refused for its parts");
+    expect(config::find_excess(std::string(bytes) + '\n' +
+                               std::string(limits::config_key_parts_max, '.'))
                .has_value(),
            "strings and comments end where the parser ends them");
 }

@@ -13,8 +13,15 @@ LANGUAGE sql STABLE AS $$
       AND (s.since IS NULL OR updated_at >= s.since)
 $$;
 
-CREATE PROCEDURE weir.retry(s weir.selector, p_group bigint, p_dry_run boolean,
-                            INOUT p_retried bigint DEFAULT NULL, INOUT p_skipped bigint DEFAULT NULL)
+CREATE FUNCTION weir.step_end(p_group bigint, p_low bigint, p_high bigint, p_rows bigint) RETURNS bigint
+LANGUAGE sql STABLE SET enable_sort = off SET jit = off
+RETURN coalesce((SELECT id FROM weir.exception_rows
+                 WHERE group_id = p_group AND id > p_low AND id <= p_high
+                 ORDER BY id OFFSET p_rows - 1 LIMIT 1), p_high);
+
+CREATE PROCEDURE weir.retry(s weir.selector, p_group bigint, p_low bigint, p_high bigint,
+                            p_dry_run boolean, INOUT p_retried bigint DEFAULT NULL,
+                            INOUT p_skipped bigint DEFAULT NULL)
 LANGUAGE plpgsql AS $$
 DECLARE
     grp weir.group_rows;
@@ -28,7 +35,8 @@ BEGIN
     grp := weir.lock_group(p_group);
     v_now := weir.now();
     SELECT array_agg(id), array_agg(id) FILTER (WHERE key IS NOT NULL), array_agg(DISTINCT key)
-    INTO v_ids, v_keyed, v_keys FROM weir.selected(p_group, s) WHERE state IN ('dead', 'ready');
+    INTO v_ids, v_keyed, v_keys FROM weir.selected(p_group, s)
+    WHERE id > p_low AND id <= p_high AND state IN ('dead', 'ready');
     EXECUTE 'SELECT ARRAY(SELECT id FROM weir.log
                           WHERE stream_id = $1 AND id = ANY ($2) AND (extras).rank IS NOT NULL
                             AND weir.superseded(stream_id, key, id))'
@@ -48,14 +56,16 @@ BEGIN
     COMMIT;
 END $$;
 
-CREATE PROCEDURE weir.discard(s weir.selector, p_group bigint, p_dry_run boolean,
-                              INOUT p_count bigint DEFAULT NULL) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE weir.discard(s weir.selector, p_group bigint, p_low bigint, p_high bigint,
+                              p_dry_run boolean, INOUT p_count bigint DEFAULT NULL)
+LANGUAGE plpgsql AS $$
 DECLARE
     v_ids bigint[];
 BEGIN
     CALL weir.begin_write();
     PERFORM weir.lock_group(p_group);
-    v_ids := ARRAY(SELECT id FROM weir.selected(p_group, s) WHERE state <> 'inflight');
+    v_ids := ARRAY(SELECT id FROM weir.selected(p_group, s)
+                   WHERE id > p_low AND id <= p_high AND state <> 'inflight');
     p_count := cardinality(v_ids);
     IF NOT p_dry_run THEN
         PERFORM weir.remove_exceptions(p_group::integer, v_ids, weir.now());

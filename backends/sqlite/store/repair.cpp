@@ -6,15 +6,15 @@
 namespace weir::sqlite {
 namespace {
 
-// The rows of `weir_exception e` that a selector chooses. It takes the arguments up to ?7, of which
+// The rows of `weir_exception e` that a selector chooses. It takes the arguments up to ?9, of which
 // ?2 is the position that the stream starts at.
 class Chosen {
   public:
-    Chosen(Transaction& tx, const Cursor& cursor, const ExceptionSelector& selector)
-        : tx_(tx), cursor_(cursor), selector_(selector) {}
+    Chosen(Transaction& tx, const Cursor& cursor, IdRange ids, const ExceptionSelector& selector)
+        : tx_(tx), cursor_(cursor), ids_(ids), selector_(selector) {}
 
     [[nodiscard]] std::string where() const {
-        return std::string(R"( WHERE e.group_id = ?1
+        return std::string(R"( WHERE e.group_id = ?1 AND e.message_id > ?8 AND e.message_id <= ?9
                                AND (?4 IS NULL OR e.state = ?4) AND (?5 IS NULL OR e.key = ?5)
                                AND (?6 IS NULL OR instr(coalesce(e.last_error, ''), ?6))
                                AND (?7 IS NULL OR e.updated_at >= ?7) )") +
@@ -26,7 +26,8 @@ class Chosen {
     Query<Columns...> query(const std::string& sql, const More&... more) const {
         return tx_.query<Columns...>(sql, cursor_.group, position(cursor_.stream, 0),
                                      to_id_list(selector_.ids), selector_.state, selector_.key,
-                                     selector_.error, selector_.since, more...);
+                                     selector_.error, selector_.since, ids_.low, ids_.high,
+                                     more...);
     }
 
     [[nodiscard]] std::int64_t count(const std::string& condition) const {
@@ -38,6 +39,7 @@ class Chosen {
   private:
     Transaction& tx_;
     const Cursor& cursor_;
+    IdRange ids_;
     const ExceptionSelector& selector_;
 };
 
@@ -76,7 +78,7 @@ class SqliteRepair final : public Part<Repair> {
                                     std::size_t rows_max) override {
         return file().read(context, [&](Transaction& tx) {
             const Cursor cursor = find_cursor(tx, group).value_or(Cursor{});
-            const Chosen chosen(tx, cursor, selector);
+            const Chosen chosen(tx, cursor, {after, message_id_max}, selector);
             std::vector<ExceptionInfo> rows;
             for (auto&& row :
                  chosen.query<MessageId, ExceptionState, std::int32_t, bool, std::string,
@@ -85,25 +87,37 @@ class SqliteRepair final : public Part<Repair> {
                                (SELECT payload FROM weir_log WHERE position = ?2 + message_id),
                                iif(state = 'deferred', NULL, due_at), updated_at
                         FROM weir_exception e)" +
-                         chosen.where() + "AND message_id > ?8 ORDER BY message_id LIMIT ?9",
-                     after, rows_max)) {
+                         chosen.where() + "ORDER BY message_id LIMIT ?10",
+                     rows_max)) {
                 rows.push_back(std::make_from_tuple<ExceptionInfo>(std::move(row)));
             }
             return rows;
         });
     }
 
-    Retried retry(const Context& context, GroupId group, const ExceptionSelector& selector,
-                  bool dry_run) override {
+    MessageId step_end(const Context& context, GroupId group, IdRange ids,
+                       std::size_t rows) override {
+        return file().read(context, [&](Transaction& tx) {
+            return tx
+                .value<MessageId>(R"(SELECT message_id FROM weir_exception
+                                     WHERE group_id = ?1 AND message_id > ?2 AND message_id <= ?3
+                                     ORDER BY message_id LIMIT 1 OFFSET ?4)",
+                                  group, ids.low, ids.high, rows - 1)
+                .value_or(ids.high);
+        });
+    }
+
+    Retried retry(const Context& context, GroupId group, IdRange ids,
+                  const ExceptionSelector& selector, bool dry_run) override {
         return change(context, group, dry_run, [&](Transaction& tx, const Cursor& cursor) {
-            const Chosen chosen(tx, cursor, selector);
+            const Chosen chosen(tx, cursor, ids, selector);
             const std::string waiting = "AND state IN ('dead', 'ready') AND ";
             const std::string current = waiting + "NOT " + is_superseded;
             const Retried counts{.retried = chosen.count(current),
                                  .skipped = chosen.count(waiting + is_superseded)};
             if (!dry_run) {
                 chosen.query<>(R"(UPDATE weir_exception AS e
-                                  SET state = 'ready', due_at = ?8, updated_at = ?8,
+                                  SET state = 'ready', due_at = ?10, updated_at = ?10,
                                       failures = iif(state = 'dead', 0, failures),
                                       concurrency = iif(state = 'dead' AND concurrency = 'ordered',
                                                         'exclusive', concurrency))" +
@@ -115,10 +129,10 @@ class SqliteRepair final : public Part<Repair> {
         });
     }
 
-    std::int64_t discard(const Context& context, GroupId group, const ExceptionSelector& selector,
-                         bool dry_run) override {
+    std::int64_t discard(const Context& context, GroupId group, IdRange ids,
+                         const ExceptionSelector& selector, bool dry_run) override {
         return change(context, group, dry_run, [&](Transaction& tx, const Cursor& cursor) {
-            const Chosen chosen(tx, cursor, selector);
+            const Chosen chosen(tx, cursor, ids, selector);
             const std::string idle = "AND state <> 'inflight'";
             const std::int64_t count = chosen.count(idle);
             if (!dry_run) {

@@ -52,7 +52,8 @@ class Group {
                                                         std::size_t limit,
                                                         MessageId after = 0) const;
 
-    // Runs dead letters again with a fresh budget, and hurries messages that await a retry.
+    // Runs dead letters again with a fresh budget, and hurries messages that await a retry. This
+    // and `discard` go through the rows in steps, and keep those that they took before an error.
     Retried retry(const Context& context, const ExceptionSelector& selector,
                   DryRun dry_run = DryRun::no) const;
 

@@ -1,4 +1,5 @@
-// Every fixed limit, with its unit in its name. docs/limits.md lists those that users can meet.
+// The fixed limits, each with its unit in its name. docs/limits.md lists those that users can meet.
+// A bound that matters to one file alone is in that file.
 #pragma once
 
 #include <chrono>
@@ -40,22 +41,30 @@ inline constexpr std::size_t small_message_bytes_max = 2 * kib;
 inline constexpr std::size_t parallelism_max = 1024;
 inline constexpr std::size_t error_text_bytes_max = 4 * kib;
 inline constexpr std::size_t abandoned_calls_max = 64;  // of one consumer, before it stops claiming
-
-// Schedules. An occurrence that is later than `schedule_lateness_max` follows `catch_up`.
-inline constexpr std::chrono::minutes schedule_lateness_max{1};
-inline constexpr std::size_t catch_up_messages_max = 1000;
-inline constexpr std::size_t skipped_counted_max = 10'000;
 inline constexpr std::size_t call_messages_max = 100'000;
 inline constexpr std::chrono::seconds worker_start_wait_max{60};  // to load a .so, and to create
 inline constexpr std::chrono::seconds worker_exit_wait_max{5};    // for destroy to return
 inline constexpr std::chrono::seconds lease_release_wait_max{1};  // when an instance ends
 
+// Schedules. An occurrence that is later than `schedule_lateness_max` follows `catch_up`.
+inline constexpr std::chrono::minutes schedule_lateness_max{1};
+inline constexpr std::size_t catch_up_messages_max = 1000;
+inline constexpr std::size_t skipped_counted_max = 10'000;
+inline constexpr std::int64_t times_listed_max = 100'000;
+
 // The config file, and a file that it names.
 inline constexpr std::size_t config_bytes_max = 16 * mib;
+inline constexpr std::size_t config_items_max = 200'000;  // keys and values
+inline constexpr std::size_t config_depth_max = 256;
+inline constexpr std::size_t config_key_parts_max = 32;
+inline constexpr std::size_t config_reference_depth_max = 16;  // of ${...} within ${...}
 
 // One batch of `produce --file`. Larger ones are slower: they outgrow the server's caches.
 inline constexpr std::size_t import_batch_messages_max = 5'000;
 inline constexpr std::size_t import_batch_bytes_max = 4 * mib;
+
+// One transaction of a retry or a discard, which keeps the group from claiming and recording.
+inline constexpr std::size_t repair_step_rows_max = 10'000;
 
 // What a command that lists messages holds at once.
 inline constexpr std::size_t listing_page_rows = 200;

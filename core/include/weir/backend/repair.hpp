@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include <weir/backend/rows.hpp>
 #include <weir/context.hpp>
 #include <weir/groups.hpp>
 
@@ -21,22 +22,25 @@ class Repair {
                                                           MessageId after,
                                                           std::size_t rows_max) = 0;
 
-    // Makes the chosen dead and ready rows ready and due now, unless they are superseded. A dead
-    // row gets `failures` of 0, and if it was ordered it becomes exclusive. A dry run only counts.
-    virtual Retried retry(const Context& context, GroupId group, const ExceptionSelector& selector,
-                          bool dry_run) = 0;
+    // The id at which the group's rows within `ids` number `rows`, or `ids.high` if they are fewer.
+    [[nodiscard]] virtual MessageId step_end(const Context& context, GroupId group, IdRange ids,
+                                             std::size_t rows) = 0;
 
-    // Removes the chosen rows, other than inflight ones, and counts them.
-    virtual std::int64_t discard(const Context& context, GroupId group,
+    // Makes the chosen dead and ready rows within `ids` ready and due now, unless they are
+    // superseded. A dead row gets `failures` of 0, and if it was ordered it becomes exclusive. A
+    // dry run only counts.
+    virtual Retried retry(const Context& context, GroupId group, IdRange ids,
+                          const ExceptionSelector& selector, bool dry_run) = 0;
+
+    // Removes the chosen rows within `ids`, other than inflight ones, and counts them.
+    virtual std::int64_t discard(const Context& context, GroupId group, IdRange ids,
                                  const ExceptionSelector& selector, bool dry_run) = 0;
 
-    // Makes `next_id`, which is from 1 to head + 1, the next id to be claimed.
-    // - Every lease is voided. Pending ids below `next_id` are dropped if this skips forward, that
-    // is,
-    //   if `next_id` is above `claimed`; otherwise they are handed back. Inflight rows become
-    //   ready.
-    // - Rows from `next_id` up are removed. Skipping forward removes the live rows above
-    // `committed`.
+    // Makes `next_id`, which is from 1 to head + 1, the next id to be claimed. It skips forward if
+    // that is above `claimed`.
+    // - Every lease is voided, and inflight rows become ready.
+    // - Pending ids below `next_id` are handed back, or dropped by a skip forward.
+    // - Rows from `next_id` up are removed. A skip forward removes the live rows above `committed`.
     virtual Rewound rewind(const Context& context, GroupId group, MessageId next_id,
                            bool dry_run) = 0;
 
