@@ -126,10 +126,13 @@ void HandlerCall::emit(std::size_t index, const std::string& stream, Message mes
     if (handler_ == nullptr || !unsettled(index)) {
         throw Error(codes::invalid_argument, "a message can emit only until it is settled");
     }
-    if (emits_.size() >= limits::batch_messages_max) {
+    if (emits_.size() >= limits::batch_messages_max ||
+        emitted_bytes_ + message.payload.size() > limits::batch_bytes_max) {
         throw Error(codes::payload_too_large,
-                    fmt::format("a call can emit at most {} messages", limits::batch_messages_max));
+                    fmt::format("a call can emit at most {} messages and {} bytes",
+                                limits::batch_messages_max, limits::batch_bytes_max));
     }
+    emitted_bytes_ += message.payload.size();
     emits_.emplace(index, Emitted{id, std::move(message)});
 }
 
@@ -223,8 +226,11 @@ void HandlerCall::finish(std::size_t index, const host::Verdict& verdict, Instan
         detail = std::make_unique<Finish>(
             Finish{after_run(verdict, item.standing, *item.options, random_fraction()), now});
         const auto [first, last] = emits_.equal_range(index);
-        for (auto emitted = first; succeeded && emitted != last; ++emitted) {
-            detail->emits.push_back(std::move(emitted->second));
+        for (auto emitted = first; emitted != last; ++emitted) {
+            emitted_bytes_ -= emitted->second.message.payload.size();
+            if (succeeded) {
+                detail->emits.push_back(std::move(emitted->second));
+            }
         }
         emits_.erase(first, last);
     }
@@ -247,6 +253,7 @@ void HandlerCall::put_back(bool alone) {
     }
     first_unsettled_ = items_.size();
     emits_.clear();
+    emitted_bytes_ = 0;
     instance_.queue.work_was_put_back();
 }
 

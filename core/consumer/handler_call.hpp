@@ -60,8 +60,9 @@ class HandlerCall final : public host::Call {
     host::Handler* handler_ = nullptr;  // during a call
     std::vector<Item*> items_;          // null once settled
     std::size_t first_unsettled_ = 0;
-    std::multimap<std::size_t, Emitted> emits_;
-    Instant started_at_;  // of the call, or of the last settle
+    std::multimap<std::size_t, Emitted> emits_;  // of the unsettled messages
+    std::size_t emitted_bytes_ = 0;              // of their payloads
+    Instant started_at_;                         // of the call, or of the last settle
     bool told_to_return_ = false;
     DurationHistogram durations_;
     std::uint64_t runs_ = 0;

@@ -61,6 +61,10 @@ class Services {
         } else if (service == "emit") {
             message.emit("out", message.payload(), {.key = "k", .headers = {{"h", "v"}}});
             return message.attempt() == 1 ? retry("after an emit") : ok();
+        } else if (service == "flood") {
+            for (int i = 0; i < 300; ++i) {
+                message.emit("out", message.payload());
+            }
         } else if (service == "misdirect") {
             message.emit("absent", "{}");
         } else if (service == "heartbeat" || service == "stop") {

@@ -78,6 +78,20 @@ TEST_CASE("a handler uses every service") {
     CHECK(to_text(dead[1]["last_error"]) == "it saw the stop request");
 }
 
+TEST_CASE("emits beyond the limit of a call fail the run, and none is stored") {
+    const TestDatabase database(Engine::sqlite);
+    UNDER_BOTH_ISOLATIONS(isolation);
+    const Deployment weir(database, services_toml(isolation + "message.max_retries = 0"));
+    weir.ok({"apply"});
+    const std::string mebibyte = '"' + std::string(limits::mib - 2, 'x') + '"';
+    weir.ok({"produce", "jobs", "--routing-key", "flood", "--file",
+             weir.folder().write("large.json", mebibyte)});
+    weir.ok({"--drain"});
+    CHECK_THAT(to_text(weir.json({"dead", "list", "jobs", "g"}).get<Array>().at(0)["last_error"]),
+               Contains("at most 100000 messages and 268435456 bytes"));
+    CHECK(weir.json({"stream", "messages", "out"}).get<Array>().empty());
+}
+
 TEST_CASE("a handler built on the header of ABI 1.0 works") {
     const TestDatabase database(Engine::sqlite);
     UNDER_BOTH_ISOLATIONS(isolation);
