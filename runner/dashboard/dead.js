@@ -127,7 +127,7 @@ function deadLettersPage(stream, group) {
       status,
       "Retry all",
       `dead letters of ${group}${text && ` whose error holds "${text}"`}`,
-      () => retryDead(stream, group, { error: text, all: "true" }),
+      () => retryDead(stream, group, text ? { error: text } : { all: "true" }),
       { confirm: true },
     );
 

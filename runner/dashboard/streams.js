@@ -55,7 +55,7 @@ function streamPage(stream) {
       update(groups, groupTable(status, own));
       /** @type {Message[]} */
       const newest = await api("GET", path("streams", stream, "messages"), {
-        newest_first: "true",
+        newest: "true",
         preview: 100,
       });
       const rows = table(

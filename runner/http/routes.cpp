@@ -50,7 +50,7 @@ Value list_messages(const Call& call) {
         call.stream().messages(call.context, {.after = call.integer("after", 0).value_or(0),
                                               .before = call.integer("before", 1),
                                               .limit = call.limit(),
-                                              .newest_first = call.flag("newest_first")}));
+                                              .newest_first = call.flag("newest")}));
 }
 
 Value get_message(const Call& call) {
@@ -73,10 +73,11 @@ ExceptionSelector selector_of(const Call& call) {
         selector.ids.push_back(runner::to_integer("id", id, 1));
     }
     if (const auto since = call.text("since")) {
-        selector.since = parse_time(*since);
+        const auto ago = parse_duration(*since);
+        selector.since = ago ? call.client.now(call.context) - *ago : parse_time(*since);
         if (!selector.since) {
             runner::refuse(fmt::format("since is {}", quote(*since)),
-                           "Give an RFC 3339 time, such as 2026-03-01T09:00:00Z.");
+                           "Give a duration, such as 2h, or a time, such as 2026-03-01T09:00:00Z.");
         }
     }
     return selector;
@@ -88,6 +89,9 @@ ExceptionSelector explicit_selector_of(const Call& call) {
     const bool narrowed = !selector.ids.empty() || selector.key || selector.since || selector.error;
     if (!narrowed && !call.flag("all")) {
         runner::refuse("no messages are chosen", "Give id, key, error or since, or all=true.");
+    }
+    if (narrowed && call.flag("all")) {
+        runner::refuse("all=true contradicts id, key, error and since", "Keep one or the other.");
     }
     return selector;
 }
@@ -154,7 +158,7 @@ const std::vector<Route>& routes() {
         {"GET", "/streams/STREAM", {}, "One stream", get_stream},
         {"GET",
          "/streams/STREAM/messages",
-         {"after", "before", "limit", "newest_first", "preview"},
+         {"after", "before", "limit", "newest", "preview"},
          "Its messages",
          list_messages},
         {"POST", "/streams/STREAM/messages", produce_parameters(), "Produce", produce},

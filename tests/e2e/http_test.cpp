@@ -99,6 +99,9 @@ TEST_CASE("the API repairs groups and steers schedules") {
 
     CHECK(http.writer.post(group + "/exceptions/discard").status == 400);
     CHECK(http.writer.post(group + "/exceptions/discard?key=").status == 400);
+    CHECK(http.writer.post(group + "/exceptions/discard?all=true&id=1").status == 400);
+    CHECK(http.reader.get(group + "/exceptions?since=1h").json().get<Array>().size() == 3);
+    CHECK(http.reader.get(group + "/exceptions?since=0s").json().get<Array>().empty());
     CHECK(http.writer.post(group + "/exceptions/discard?all=true", "{\"id\":1}").status == 400);
     CHECK(
         http.writer.post(group + "/exceptions/discard?all=true&dry_run=true").json()["discarded"] ==
