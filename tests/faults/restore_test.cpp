@@ -1,6 +1,7 @@
 // A backup of work in every state, restored somewhere new.
 #include <algorithm>
 
+#include "support/backup.hpp"
 #include "support/catch.hpp"
 #include "support/drills.hpp"
 #include "support/eventually.hpp"
@@ -37,22 +38,6 @@ void produce_in_sql(const TestDatabase& database, const std::string& payload) {
                      ? "INSERT INTO weir_outbox (stream, payload) VALUES ('jobs', '" + payload +
                            "')"
                      : "SELECT weir.produce('jobs', '" + payload + "')");
-}
-
-void back_up_and_restore(const TestDatabase& from, const TestDatabase& to) {
-    const TempFolder folder;
-    const std::string dump = folder.file("weir.dump");
-    const std::vector<Arguments> commands =
-        from.is_sqlite() ? std::vector<Arguments>{{"sqlite3", from.path(), ".backup " + dump},
-                                                  {"cp", dump, to.path()}}
-                         : std::vector<Arguments>{{"pg_dump", "--format=custom", "--schema=weir",
-                                                   "--file=" + dump, from.url()},
-                                                  {"pg_restore", "--dbname=" + to.url(), dump}};
-    for (const Arguments& command : commands) {
-        const Finished finished = run(command);
-        INFO(finished.err);
-        REQUIRE(finished.status == 0);
-    }
 }
 
 std::vector<SqlRows> views(const TestDatabase& database) {
@@ -95,7 +80,8 @@ TEST_CASE("a restored backup resumes its cursors, leases, exceptions, outbox and
 
     const auto server = database.is_sqlite() ? nullptr : std::make_unique<PostgresServer>();
     const TestDatabase copy = server ? TestDatabase(*server) : TestDatabase(Engine::sqlite);
-    back_up_and_restore(database, copy);
+    back_up(database, original.folder().file("backup"));
+    restore(original.folder().file("backup"), copy);
     const Drill restored(copy, consumer_lines, schedules);
     const Client after(copy.config());
     CHECK(views(copy) == views(database));

@@ -1,0 +1,18 @@
+// Databases as each format version left them. A released fixture never changes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "support/test_database.hpp"
+
+namespace weir::test {
+
+// tests/formats/version_N/weir.sqlite, or weir.pgdump in pg_dump's custom format.
+[[nodiscard]] std::string fixture_path(const TestDatabase& database, std::int32_t version);
+
+// The [[consumer]] of `jobs` that takes a named lease, declares a schedule and emits, all through
+// the first handler ABI.
+[[nodiscard]] std::string first_abi_toml();
+
+}  // namespace weir::test
