@@ -1,5 +1,5 @@
-// The queries that `runner explain` prints. In psql, set the variables with -v stream=... -v
-// group=...
+// The queries that `runner explain` prints.
+// In psql, set the variables with -v stream=NAME -v group=NAME.
 #include "subjects.hpp"
 
 namespace weir::postgres {

@@ -9,7 +9,8 @@ namespace weir {
 // Owns a file descriptor. A negative number is none.
 class FileDescriptor {
   public:
-    explicit FileDescriptor(int number = -1) : number_(number) {}
+    FileDescriptor() = default;
+    explicit FileDescriptor(int number) : number_(number) {}
     FileDescriptor(FileDescriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
     FileDescriptor& operator=(FileDescriptor&& other) noexcept {
         std::swap(number_, other.number_);
@@ -24,7 +25,7 @@ class FileDescriptor {
     [[nodiscard]] int get() const { return number_; }
 
   private:
-    int number_;
+    int number_ = -1;
 };
 
 }  // namespace weir

@@ -25,8 +25,7 @@ struct AppendQueue::Flight {
     bool shared = false;
     bool in_the_air = false;
     bool may_be_stored = false;
-    bool disbanded =
-        false;  // a caller was told that its rows are not stored, so they must never be
+    bool disbanded = false;  // a caller was told that its rows aren't stored, so none may be
     Instant resend_until = Instant::max();
     std::optional<Error> last_error;
     RetryPause pause;

@@ -112,7 +112,9 @@ Commands consumer_commands() {
          .arguments = one_group,
          .summary = "Move a group back to replay, or forward to skip.",
          .details = "It is safe while runners are live: their leases are voided. Exceptions from "
-                    "the new position up are deleted, and so are skipped ones that aren't dead.",
+                    "the new position up are deleted, and so are skipped ones that aren't dead. It "
+                    "skips only if the new position is above `claimed`: otherwise, messages below "
+                    "it that were leased and unfinished still run.",
          .flags = {{"to", "WHERE",
                     "The next message: `beginning`, `head`, an id, or an RFC 3339 time."},
                    {"dry-run", "", "Only count what would be replayed or skipped."}},

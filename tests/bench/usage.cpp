@@ -30,8 +30,8 @@ double cpu_seconds(int pid) {
 
 double run_to_end(test::Process& process) {
     constexpr int sample_milliseconds = 50;
-    const test::FileDescriptor handle(static_cast<int>(syscall(SYS_pidfd_open, process.pid(), 0)),
-                                      "pidfd_open");
+    const FileDescriptor handle =
+        test::opened(static_cast<int>(syscall(SYS_pidfd_open, process.pid(), 0)), "pidfd_open");
     double peak = 0;
     for (pollfd ended{.fd = handle.get(), .events = POLLIN};
          poll(&ended, 1, sample_milliseconds) <= 0;) {

@@ -69,7 +69,8 @@ class NoteWriter {
     [[nodiscard]] std::int32_t process() const { return process_; }
 
   private:
-    test::FileDescriptor pipe_{open(journal_name, O_WRONLY | O_CLOEXEC), "open the journal"};
+    FileDescriptor pipe_ =
+        test::opened(open(journal_name, O_WRONLY | O_CLOEXEC), "open the journal");
     std::int32_t process_ = std::stoi(std::getenv(process_variable));
 };
 

@@ -4,34 +4,14 @@
 #include "fuzz/oracle.hpp"
 #include "fuzz/targets.hpp"
 #include "input/message_reader.hpp"
+#include "support/pieces.hpp"
 
 namespace weir::fuzz {
 namespace {
 
 using runner::Arrays;
 using runner::MessageFormat;
-
-// Misses the deadline between any two pieces, as a slow pipe does.
-class Pieces final : public runner::ByteSource {
-  public:
-    Pieces(std::string_view bytes, std::size_t size) : rest_(bytes), size_(size) {}
-
-    std::optional<std::string_view> read(Instant /*deadline*/) override {
-        late_ = !late_;
-        if (late_) {
-            return std::nullopt;
-        }
-        const std::string_view piece = rest_.substr(0, size_);
-        rest_.remove_prefix(piece.size());
-        return piece;
-    }
-    [[nodiscard]] std::string name() const override { return "in"; }
-
-  private:
-    std::string_view rest_;
-    std::size_t size_;
-    bool late_ = false;
-};
+using test::Pieces;
 
 struct Reading {
     std::vector<std::string> payloads;

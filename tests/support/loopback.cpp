@@ -12,7 +12,7 @@ namespace {
 // A socket on which `attach`, which is bind or connect, succeeded.
 template <typename Attach>
 std::optional<FileDescriptor> open_socket(int port, Attach attach) {
-    FileDescriptor result(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket");
+    FileDescriptor result = opened(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket");
     const sockaddr_in address{.sin_family = AF_INET,
                               .sin_port = htons(static_cast<std::uint16_t>(port)),
                               .sin_addr = {htonl(INADDR_LOOPBACK)}};

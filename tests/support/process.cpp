@@ -39,7 +39,7 @@ std::optional<Account> unprivileged_account() {
 
 // Output goes to a file in memory, so a child never blocks on a test that isn't reading.
 FileDescriptor capture() {
-    FileDescriptor file(memfd_create("output", MFD_CLOEXEC), "memfd_create");
+    FileDescriptor file = opened(memfd_create("output", MFD_CLOEXEC), "memfd_create");
     fcntl(file.get(), F_SETFL, O_APPEND);
     return file;
 }
@@ -152,8 +152,8 @@ Process::Process(const Arguments& argv, const ProcessOptions& options)
     {
         std::array ends{-1, -1};
         std::ignore = pipe2(ends.data(), O_CLOEXEC);
-        const FileDescriptor reader(ends[0], "pipe2");
-        state_->input = FileDescriptor(ends[1], "pipe2");
+        const FileDescriptor reader = opened(ends[0], "pipe2");
+        state_->input = opened(ends[1], "pipe2");
         state_->pid = spawn(argv, options, {reader.get(), state_->out.get(), state_->err.get()});
     }
     write(options.input);

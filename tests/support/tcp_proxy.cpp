@@ -80,7 +80,7 @@ class TcpProxy::State {
     void accept_all(int target_port) {
         for (int socket = 0;
              (socket = accept4(listener_->get(), nullptr, nullptr, SOCK_CLOEXEC)) >= 0;) {
-            FileDescriptor client(socket, "accept4");
+            FileDescriptor client = opened(socket, "accept4");
             auto server = connect_to(target_port);
             const std::lock_guard lock(mutex);
             ++accepted;

@@ -8,7 +8,7 @@
 
 namespace weir::sqlite {
 
-// A message's rowid. The schema has the same shift.
+// A message's rowid. The shift is part of the stored format, and the SQL spells it out as 44.
 inline constexpr int message_id_bits = 44;
 inline constexpr MessageId message_id_max = (MessageId{1} << message_id_bits) - 1;
 

@@ -1,8 +1,7 @@
 // The interface of a storage backend: all the SQL, and none of the policy.
 //
 // These rules hold for every call, and tests/backend/ checks them.
-// - A call is one atomic operation, and is durable when it returns, unless its comment says
-// otherwise.
+// - Unless its comment says otherwise, a call is one atomic operation, durable when it returns.
 // - Any thread may call, at any time. No transaction stays open between calls.
 // - Times, and the expiry of leases, go by the database's clock.
 // - A call ends by its context's deadline or the backend's `timeout`, whichever is first.

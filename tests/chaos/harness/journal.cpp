@@ -6,7 +6,7 @@ namespace weir::chaos {
 
 Journal::Journal(const std::string& path) {
     mkfifo(path.c_str(), 0600);
-    pipe_ = test::FileDescriptor(open(path.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC), "open");
+    pipe_ = test::opened(open(path.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC), "open");
     reader_ = std::jthread([this](const std::stop_token& stop) {
         while (!stop.stop_requested()) {
             std::this_thread::sleep_for(std::chrono::milliseconds(5));

@@ -24,7 +24,7 @@ class Journal {
   private:
     void read_waiting();
 
-    test::FileDescriptor pipe_;
+    FileDescriptor pipe_;
     std::mutex mutex_;
     std::vector<Note> notes_;
     std::jthread reader_;

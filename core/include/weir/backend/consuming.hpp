@@ -149,8 +149,7 @@ class Claims {
     // - An expired range is taken whole, and its `reclaims` rises.
     // - Of a range that was handed back, the first `messages_max` pending ids are taken.
     // - A new range is (claimed, high]. It ends at the head, after `messages_max` ids counted from
-    // its
-    //   first retained message, or with the large message that reaches limits::range_bytes_max.
+    //   its first retained message, or with the large message that reaches limits::range_bytes_max.
     // Writes nothing if there is nothing to claim.
     [[nodiscard]] virtual std::optional<ClaimedRange> claim_range(const Context& context,
                                                                   const Claim& claim) = 0;
@@ -173,8 +172,7 @@ class Claims {
     // - Takes no blocked row, and for each key at most one restricted row, the lowest. A ready row
     //   that is passed over for either reason becomes deferred. An expired row is never blocked.
     // - Where that one row is its key's lowest live row, the deferred rows that directly follow it
-    // may
-    //   come too, in order, up to the first id for which a range holds the key.
+    //   may come too, in order, up to the first id for which a range holds the key.
     // - A row whose message is gone is removed.
     [[nodiscard]] virtual ClaimedExceptions claim_exceptions(const Context& context,
                                                              const ExceptionClaim& claim) = 0;
