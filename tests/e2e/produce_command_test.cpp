@@ -163,7 +163,8 @@ TEST_CASE("a terminal sees progress, and is asked before anything is destroyed")
              .input = typed,
              .folder = weir.folder().path()});
     };
-    CHECK(contains(at_terminal("produce jobs --file in.jsonl", "").out, "checked 10000 messages"));
+    CHECK(contains(at_terminal("produce jobs --file in.jsonl", "").out,
+                   "checked " + std::to_string(limits::import_batch_messages_max) + " messages"));
     const Finished declined = at_terminal("stream destroy jobs --force", "n\n");
     CHECK(declined.status == 1);
     CHECK(contains(declined.out, "[y/N]"));
