@@ -28,7 +28,8 @@ class Pgq final : public Yardstick {
         link_.copy(copy_, data + binary<2>(UINT16_MAX));
 
         // What PgQ's daemon does. A tick ends a batch.
-        if ((produced_ += batch_size) % range_size == 0) {
+        produced_ += batch_size;
+        if (produced_ % range_size == 0) {
             link_.run("SELECT pgq.ticker('jobs')");
         }
     }
