@@ -81,11 +81,8 @@ void batch_round(Engine engine, std::vector<Rival>& rivals, std::size_t count) {
     for (Side& side : sides) {
         side.rival.produce.ours.push_back(rate(seconds));
         side.rival.produce.theirs.push_back(rate(side.seconds));
-        settle(side.database);
-        Checklist ids(count);
         side.rival.drain.ours.push_back(drained);
-        side.rival.drain.theirs.push_back(rate(seconds_of([&] { side.yardstick->drain(ids); })));
-        ids.require_complete();
+        side.rival.drain.theirs.push_back(drain_rate(*side.yardstick, side.database, count));
     }
 }
 

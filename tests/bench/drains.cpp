@@ -3,6 +3,7 @@
 
 #include "cases.hpp"
 #include "graphile.hpp"
+#include "yardsticks.hpp"
 
 namespace weir::bench {
 namespace {
@@ -11,6 +12,15 @@ Drained fill_and_drain(Engine engine, const Setup& setup, std::size_t count, std
     const Rig rig(engine, setup);
     rig.fill(count, keys);
     return rig.drain();
+}
+
+double bare_read_rate(Engine engine, std::size_t count) {
+    const test::TestDatabase database = durable_database(engine);
+    const auto table = engine == Engine::sqlite ? bare_sqlite(database) : bare_postgres(database);
+    for (std::size_t done = 0; done < count; done += batch_size) {
+        table->produce();
+    }
+    return drain_rate(*table, database, count);
 }
 
 }  // namespace
@@ -51,6 +61,8 @@ void ordered_drain(Report& report, Engine engine) {
 void deep_backlog(Report& report, Engine engine) {
     const std::size_t count = scaled(1'000'000);
     Figure rate{on(engine, "drain of 10 million"), "/s", "1 million", at_least(0.8)};
+    // What the database itself loses once the messages outgrow its cache.
+    Figure bare{on(engine, "a bare read of 10 million"), "/s", "1 million"};
     Figure small{on(engine, "the runner's memory, with 1 million"), "MB", "", below(200)};
     Figure large{on(engine, "the runner's memory, with 10 million"), "MB", "", below(200)};
     for (int round = 0; round < rounds; ++round) {
@@ -58,10 +70,12 @@ void deep_backlog(Report& report, Engine engine) {
         const Drained deep = fill_and_drain(engine, {}, 10 * count);
         rate.theirs.push_back(shallow.rate);
         rate.ours.push_back(deep.rate);
+        bare.theirs.push_back(bare_read_rate(engine, count));
+        bare.ours.push_back(bare_read_rate(engine, 10 * count));
         small.ours.push_back(shallow.megabytes);
         large.ours.push_back(deep.megabytes);
     }
-    for (const Figure& figure : {rate, small, large}) {
+    for (const Figure& figure : {rate, bare, small, large}) {
         report.add(figure);
     }
 }

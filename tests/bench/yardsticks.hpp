@@ -19,6 +19,16 @@ class Yardstick {
     virtual void drain(Checklist& ids) = 0;
 };
 
+// Messages a second, for a yardstick that holds `count` of them in `database`.
+[[nodiscard]] inline double drain_rate(Yardstick& yardstick, const test::TestDatabase& database,
+                                       std::size_t count) {
+    settle(database);
+    Checklist ids(count);
+    const double seconds = seconds_of([&] { yardstick.drain(ids); });
+    ids.require_complete();
+    return static_cast<double>(count) / seconds;
+}
+
 // A table of ids and payloads. Its drain reads range_size rows at a time, and acknowledges nothing.
 [[nodiscard]] std::unique_ptr<Yardstick> bare_postgres(const test::TestDatabase& database);
 

@@ -7,6 +7,7 @@
 
 #include "support/catch.hpp"
 #include "support/deployment.hpp"
+#include "support/postgres_server.hpp"
 
 namespace retention_test {
 
@@ -184,6 +185,30 @@ TEST_CASE("a long read stalls neither a partition's rollover nor producing durin
 
     reader.run("COMMIT");
     CHECK(eventually([&] { return retained(jobs).empty() && jobs.extent({}).partitions <= 2; }));
+}
+
+TEST_CASE("autovacuum does not hold up the drop of a partition") {
+    // So slow that it would stay on this partition for over ten minutes.
+    const PostgresServer server({"autovacuum_naptime=1s", "autovacuum_vacuum_cost_delay=100ms"});
+    const TestDatabase database(server);
+    const Deployment weir(database, short_lived("partition_size = 20000"));
+    weir.ok({"apply"});
+    const Stream jobs = Client(database.config()).stream("jobs");
+    produce(jobs, 1);
+    database.sql("ALTER TABLE weir.log_1_0 SET (autovacuum_vacuum_cost_limit = 1)");
+    for (int batch = 0; batch < 20; ++batch) {
+        produce(jobs, 1'000, '"' + std::string(1'900, 'x') + '"');
+    }
+    const SqlSession watcher = database.session();
+    REQUIRE(eventually([&] {
+        return watcher.number(
+                   "SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) "
+                   "WHERE relation = 'weir.log_1_0'::regclass "
+                   "AND backend_type = 'autovacuum worker'") > 0;
+    }));
+
+    const Process runner = weir.start();
+    CHECK(eventually([&] { return jobs.messages({}, {.limit = 1}).empty(); }));
 }
 
 }  // namespace retention_test

@@ -19,11 +19,20 @@ BEGIN
     RETURN v_users = '{}';
 END $$;
 
+-- Autovacuum is often at work on the partition that is next to go. It gives way only to one who has
+-- waited for deadlock_timeout, which is 1s by default. Waiting for this mode holds up no append or read.
+CREATE FUNCTION weir.displace_autovacuum(part weir.partitions) RETURNS void LANGUAGE plpgsql
+SET lock_timeout = '3s' AS $$
+BEGIN
+    EXECUTE format('LOCK TABLE weir.log_%s_%s IN SHARE UPDATE EXCLUSIVE MODE', part.stream_id, part.low);
+END $$;
+
 -- Drops a partition, unless that would wait for a long reader. While it waits, so do the stream's
 -- appends and reads.
 CREATE FUNCTION weir.try_drop(part weir.partitions) RETURNS boolean LANGUAGE plpgsql
 SET lock_timeout = '50ms' AS $$
 BEGIN
+    PERFORM weir.displace_autovacuum(part);
     IF NOT weir.users_pass(format('weir.log_%s', part.stream_id)::regclass) THEN
         RETURN false;
     END IF;
