@@ -10,9 +10,9 @@ class Upkeep final : public backend::Upkeep {
     explicit Upkeep(Pool& pool) : pool_(pool) {}
 
     backend::Expired expire(const Context& context, const backend::Expiry& expiry) override {
-        const Result pass =
-            pool_.write(context, "CALL weir.expire($1, $2, $3, $4)",
-                        {expiry.stream, expiry.retention, expiry.drop_unfinished, expiry.rows_max});
+        const Result pass = pool_.write(context, "CALL weir.expire($1, $2, $3, $4, $5)",
+                                        {expiry.stream, expiry.retention, expiry.drop_unfinished,
+                                         expiry.rows_max, expiry.bytes_max});
         return {pass.row()[0].number(), pass.row()[1].number(), pass.row()[2].flag()};
     }
 

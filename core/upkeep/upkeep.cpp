@@ -8,7 +8,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t rows_per_pass_max = 10'000;
+// More than a producer appends in a pass and a pause, or retention could never catch up.
+constexpr std::size_t expired_per_pass_max = 50'000;
+constexpr std::size_t tidied_per_pass_max = 10'000;
 
 // Between passes while there is more to do, to leave the database to others for a moment.
 constexpr Duration catch_up_pause = 20ms;
@@ -34,7 +36,7 @@ bool expire(const Context& context, backend::Upkeep& upkeep, const StreamInfo& s
         upkeep.expire(context, {.stream = stream.id,
                                 .retention = *stream.spec.retention,
                                 .drop_unfinished = stream.spec.allow_drop_past_committed,
-                                .rows_max = rows_per_pass_max});
+                                .rows_max = expired_per_pass_max});
     if (expired.unfinished > 0) {
         // Each count is a loss of its own, so none is suppressed.
         logger.new_instance().event(unfinished_dropped,
@@ -58,10 +60,13 @@ bool upkeep_pass(const Context& context, backend::Backend& backend, const Logger
                           [&] { more |= expire(context, backend.upkeep(), stream, logger); });
         }
         attempt_chore(context, stream_logger, "upkeep", [&] {
-            more |= backend.upkeep().tidy(context, stream.id, rows_per_pass_max);
+            more |= backend.upkeep().tidy(context, stream.id, tidied_per_pass_max);
         });
     }
-    backend.upkeep().compact(context);
+    // Giving space back is slow, and new messages may yet fill it.
+    if (!more) {
+        backend.upkeep().compact(context);
+    }
     return more;
 }
 

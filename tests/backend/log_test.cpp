@@ -348,6 +348,17 @@ TEST_CASE_METHOD(Log, "a pass of retention is bounded, and gets past any number 
     CHECK(retained() == Ids{1, 2, 3, 4});
 }
 
+TEST_CASE_METHOD(Log, "a pass of retention is bounded in bytes") {
+    const std::string large = '"' + std::string(10'000, 'x') + '"';
+    append(std::vector<NewRow>(8, {.payload = large}));
+    settle(claim(2), {.unfinished = {{.id = 2, .state = dead}}});
+    tick();
+    const Expired first = upkeep.expire(context, {stream, no_time, true, 100, 25'000});
+    CHECK(std::tie(first.removed, first.unfinished, first.more) == std::tuple(3, 2, true));
+    CHECK(retained() == Ids{4, 5, 6, 7, 8});
+    CHECK(expire(no_time, true).removed == 5);
+}
+
 TEST_CASE_METHOD(Log, "retention may be told to drop unfinished messages, and counts them") {
     fill(5);
     settle(claim(3), {.unfinished = {{.id = 2, .state = dead}}});

@@ -78,15 +78,16 @@ END $$;
 -- Deletes a partition's first expired messages one by one, with all that refers to them.
 CREATE FUNCTION weir.delete_expired(part weir.partitions, p_groups integer[], p_committed bigint,
                                     p_cutoff bigint, p_drop_unfinished boolean, p_rows_max bigint,
-                                    OUT removed bigint, OUT unfinished bigint) LANGUAGE plpgsql AS $$
+                                    p_bytes_max bigint, OUT removed bigint, OUT unfinished bigint,
+                                    OUT more boolean) LANGUAGE plpgsql AS $$
 DECLARE
     v_ids bigint[];
     v_excepted bigint[];
+    v_last bigint;
     v_group integer;
 BEGIN
     EXECUTE format(
-        'SELECT array_agg(id), array_agg(id) FILTER (WHERE excepted),
-                count(*) FILTER (WHERE excepted OR id > $2)
+        'SELECT array_agg(id), array_agg(id) FILTER (WHERE excepted)
          FROM (SELECT * FROM (
                    SELECT id, produced_at,
                           (SELECT true FROM weir.exception_rows e
@@ -94,8 +95,16 @@ BEGIN
                    FROM weir.log_%s_%s m WHERE $4 OR id <= $2 ORDER BY id OFFSET 0) retained
                WHERE $4 OR NOT excepted LIMIT $5) oldest
          WHERE produced_at < $3', part.stream_id, part.low)
-    INTO v_ids, v_excepted, unfinished USING p_groups, p_committed, p_cutoff, p_drop_unfinished, p_rows_max;
+    INTO v_ids, v_excepted USING p_groups, p_committed, p_cutoff, p_drop_unfinished, p_rows_max;
+    v_last := weir.byte_limit(part.stream_id, v_ids[1] - 1, v_ids[cardinality(v_ids)], v_ids, p_bytes_max);
+    IF v_last IS NOT NULL THEN
+        v_ids := ARRAY(SELECT id FROM unnest(v_ids) id WHERE id <= v_last);
+        v_excepted := (SELECT array_agg(id) FROM unnest(v_excepted) id WHERE id <= v_last);
+    END IF;
     removed := coalesce(cardinality(v_ids), 0);
+    unfinished := (SELECT count(*) FROM unnest(v_ids) id WHERE id > p_committed)
+                + (SELECT count(*) FROM unnest(v_excepted) id WHERE id <= p_committed);
+    more := removed = p_rows_max OR v_last IS NOT NULL;
     IF removed = 0 THEN
         RETURN;
     END IF;
@@ -119,7 +128,7 @@ BEGIN
 END $$;
 
 CREATE PROCEDURE weir.expire(p_stream bigint, p_retention bigint, p_drop_unfinished boolean,
-                             p_rows_max bigint, INOUT p_removed bigint DEFAULT 0,
+                             p_rows_max bigint, p_bytes_max bigint, INOUT p_removed bigint DEFAULT 0,
                              INOUT p_unfinished bigint DEFAULT 0, INOUT p_more boolean DEFAULT false)
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -166,11 +175,12 @@ BEGIN
             EXIT;
         ELSIF least(part.high, v_head) - part.low - part.deleted < worth_dropping
               OR v_oldest < v_cutoff - grace OR (part.high <= v_head AND v_newest < v_cutoff) THEN
-            deleted := weir.delete_expired(part, v_groups, v_committed, v_cutoff, p_drop_unfinished, v_room);
+            deleted := weir.delete_expired(part, v_groups, v_committed, v_cutoff, p_drop_unfinished,
+                                           v_room, p_bytes_max);
             p_removed := p_removed + deleted.removed;
             p_unfinished := p_unfinished + deleted.unfinished;
             v_room := v_room - deleted.removed;
-            p_more := v_room = 0;
+            p_more := deleted.more;
             EXIT WHEN p_more;
         END IF;
     END LOOP;

@@ -9,8 +9,7 @@ namespace weir::sqlite {
 namespace {
 
 // What one transaction removes at most, so that producers get their turn.
-constexpr std::size_t step_rows_max = 2'000;
-constexpr std::size_t step_bytes_max = 64 * limits::mib;
+constexpr std::size_t step_rows_max = limits::shared_batch_messages_max;
 constexpr std::int64_t step_pages_max = 2'000;
 constexpr int vacuum_steps_max = 16;
 
@@ -22,6 +21,11 @@ constexpr const char* has_exception = R"(EXISTS (
     SELECT 1 FROM weir_group g CROSS JOIN weir_exception e
     WHERE g.stream_id = ?1 AND e.group_id = g.id AND e.message_id = m.position - (?1 << 44)))";
 
+struct Step {
+    IdRange ids;
+    bool at_byte_limit = false;
+};
+
 // One pass of retention over a stream.
 class Sweep {
   public:
@@ -32,7 +36,7 @@ class Sweep {
                           expiry.drop_unfinished ? "?1" : std::string("NOT ") + has_exception)) {}
 
     // The next ids to remove, above `after`. It may pass many survivors, so it runs as a reader.
-    std::optional<IdRange> find(Transaction& tx, MessageId after, std::size_t rows_max) const {
+    std::optional<Step> find(Transaction& tx, MessageId after, std::size_t rows_max) const {
         const auto [first, last] = *tx.row<std::int64_t, std::int64_t>(
             "SELECT min(position), max(position) FROM (SELECT position" + doomed_ +
                 "ORDER BY 1 LIMIT ?4)",
@@ -41,7 +45,8 @@ class Sweep {
             return std::nullopt;
         }
         const IdRange ids{.low = id_at(first) - 1, .high = id_at(last)};
-        return IdRange{ids.low, end_within_bytes(tx, expiry_.stream, ids, step_bytes_max)};
+        const MessageId end = end_within_bytes(tx, expiry_.stream, ids, expiry_.bytes_max);
+        return Step{.ids = {ids.low, end}, .at_byte_limit = end < ids.high};
     }
 
     // A group may have been declared or rewound since `find`, so its conditions are checked again.
@@ -128,19 +133,23 @@ class SqliteUpkeep final : public Part<Upkeep> {
         Expired total;
         for (MessageId after = 0;;) {
             const std::size_t left = expiry.rows_max - static_cast<std::size_t>(total.removed);
-            const auto ids = file().read(context, [&](Transaction& tx) {
+            const auto step = file().read(context, [&](Transaction& tx) {
                 require_stream(tx, expiry.stream);
                 return sweep.find(tx, after, std::clamp<std::size_t>(left, 1, step_rows_max));
             });
-            if (!ids || total.removed >= static_cast<std::int64_t>(expiry.rows_max)) {
-                total.more = ids.has_value();
+            if (!step || total.removed >= static_cast<std::int64_t>(expiry.rows_max)) {
+                total.more = step.has_value();
                 return total;
             }
-            const Expired step =
-                file().write(context, [&](Transaction& tx) { return sweep.remove(tx, *ids); });
-            total.removed += step.removed;
-            total.unfinished += step.unfinished;
-            after = ids->high;
+            const Expired expired =
+                file().write(context, [&](Transaction& tx) { return sweep.remove(tx, step->ids); });
+            total.removed += expired.removed;
+            total.unfinished += expired.unfinished;
+            if (step->at_byte_limit) {
+                total.more = true;
+                return total;
+            }
+            after = step->ids.high;
         }
     }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include <weir/context.hpp>
+#include <weir/limits.hpp>
 #include <weir/names.hpp>
 
 namespace weir::backend {
@@ -16,6 +17,8 @@ struct Expiry {
     Duration retention{};
     bool drop_unfinished = false;
     std::size_t rows_max = 0;  // deleted one by one; a dropped partition doesn't count
+    // Of large messages, for one delete. As in a claim, the one that reaches it is the last.
+    std::size_t bytes_max = 64 * limits::mib;
 };
 
 struct Expired {
