@@ -5,3 +5,5 @@ weir_find_library(soci::sqlite3 soci_sqlite3 soci/sqlite3/soci-sqlite3.h)
 weir_add_backend(sqlite)
 weir_embed(weir_sqlite weir::sqlite::schema_sql schema/tables.sql schema/outbox.sql schema/views.sql)
 target_link_libraries(weir_sqlite PRIVATE soci::sqlite3 soci::core SQLite::SQLite3)
+# SOCI exports no type information for some of its classes, and this check would link against it.
+target_compile_options(weir_sqlite PRIVATE -fno-sanitize=vptr)

@@ -14,6 +14,7 @@ set_target_properties(bench PROPERTIES
 add_library(bench_optimised INTERFACE)
 target_compile_options(bench_optimised INTERFACE -O2)
 target_link_libraries(bench PRIVATE bench_optimised)
+target_compile_options(bench PRIVATE -fno-sanitize=vptr)  # for SOCI, as in the SQLite backend
 weir_depend_on_folder(bench "${PROJECT_SOURCE_DIR}")
 add_dependencies(bench test_tally)
 add_dependencies(tests bench)
