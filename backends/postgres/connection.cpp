@@ -108,7 +108,11 @@ Failure current_failure() {
     } catch (const pqxx::sql_error& error) {
         return {std::string(error.sqlstate()), error.what()};
     } catch (const std::exception& error) {
-        return {"", error.what()};
+        // Version 6 trips over a lost connection before it reads libpq's account of it.
+        const std::string_view what = error.what();
+        return {"", what.starts_with("Could not obtain client encoding")
+                        ? "the connection to the server was lost"
+                        : std::string(what)};
     }
 }
 

@@ -37,6 +37,7 @@ TEST_CASE_METHOD(Proxied, "a produce whose reply is lost is stored once") {
     proxy.drop_reply_to("weir.append");
     const Finished produced = weir.ok({"produce", "jobs", "4"});
     CHECK(parse_log(produced.err, "SQL0019").size() == 1);
+    CHECK_THAT(produced.err, Catch::Contains("connection") && !Catch::Contains("encoding"));
     CHECK(weir.jobs().get({}).head == 4);
 }
 

@@ -17,6 +17,7 @@ TEST_CASE(
     const TestDatabase database(server);
     const Drill weir(database, "parallelism = 2\nqueue_margin = '3s'\nmessage.timeout = '2s'");
     Process runner = weir.start();
+    runner.wait_for_line("consumer started");
 
     // Each producer notes the payloads that were acknowledged, by id.
     std::vector<std::vector<std::pair<MessageId, std::string>>> acknowledged(4);

@@ -80,7 +80,7 @@ TEST_CASE("exec: one program gives every kind of answer") {
 
     const std::string ok = "\n{\"outcome\":\"ok\"}";
     exec.run(say(R"({"type":"log","level":"warn","message":"a\nb"})" + ok));
-    CHECK(parse_log(exec.log, "EXEC0002").at(0)["text"] == "a\nb");
+    CHECK(parse_log(exec.log(), "EXEC0002").at(0)["text"] == "a\nb");
 
     const auto emitted =
         exec.run(say(R"({ "payload" : [1.50, 123456789012345678901234567890, "}"] , "type":"emit",)"
@@ -99,7 +99,7 @@ TEST_CASE("exec: one program gives every kind of answer") {
     CHECK(refused.outcome == TrialOutcome::retry);
     CHECK_THAT(refused.error, Contains("kye"));
 
-    const auto pids = pids_in(exec.log);
+    const auto pids = pids_in(exec.log());
     CHECK(pids.front() == pids.back());
 }
 
@@ -116,10 +116,10 @@ TEST_CASE("exec: a program that dies or prints rubbish costs one attempt, and is
         const auto result = exec.run(message);
         CHECK(result.outcome == TrialOutcome::retry);
         CHECK_THAT(result.error, Contains(cause));
-        CHECK(has_ended(pids_in(exec.log).back()));
+        CHECK(has_ended(pids_in(exec.log()).back()));
         CHECK(exec.run(order("fine")).outcome == TrialOutcome::ok);
     }
-    CHECK(parse_log(exec.log, "EXEC0001").size() == 7);
+    CHECK(parse_log(exec.log(), "EXEC0001").size() == 7);
 }
 
 TEST_CASE("exec: a second answer is not taken for the next message's") {
@@ -134,7 +134,7 @@ TEST_CASE("exec: a program that never stops writing between messages is killed a
     Tried exec("exec", {{"command", Array{"sh", "-c", script}}});
     CHECK(exec.run(order("first")).outcome == TrialOutcome::ok);
     exec.run(order("second"), 200ms);
-    CHECK(parse_log(exec.log, "EXEC0001").size() == 1);
+    CHECK(parse_log(exec.log(), "EXEC0001").size() == 1);
 }
 
 TEST_CASE("exec: a program that exits between messages costs nothing") {

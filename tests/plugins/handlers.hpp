@@ -1,6 +1,7 @@
 // What the tests of handlers share.
 #pragma once
 
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -34,9 +35,11 @@ class Tried {
 
     host::TrialResult run(const Message& message, Duration timeout = patience);
 
-    std::string log;
+    [[nodiscard]] std::string log() const;
 
   private:
+    mutable std::mutex mutex_;  // a worker's lines arrive on another thread
+    std::string log_;
     host::Trial trial_;
     MessageId last_id_ = 0;
 };
