@@ -52,13 +52,18 @@ backend::Rows read_messages(Pool& pool, const Context& context, StreamId stream,
         return from_rows(pool.read(context, row_query(source + " ORDER BY id"), parameters));
     }
 
+    // A limit that the planner can't see makes it choose a plain index scan. Until a partition is
+    // analyzed it would take a bitmap scan, which asks the disk for one page at a time.
+    const MessageId step = std::max(ids_per_pack, (ids.high - ids.low) / packs_max + 1);
+    const std::string pack = packing_query(fmt::format(
+        "(SELECT * FROM {0} AND id > low AND id <= low + {1} ORDER BY id LIMIT (SELECT {1})) m",
+        source, step));
     // The last condition is always true, and makes the planner expect one pack: on a new partition,
     // its estimate for all of them would start the JIT compiler for every read.
-    const MessageId step = std::max(ids_per_pack, (ids.high - ids.low) / packs_max + 1);
     const std::string sql = fmt::format(
-        R"(SELECT pack.* FROM generate_series($2::bigint, $3::bigint - 1, {1}) low,
-           LATERAL ({0} AND id > low AND id <= low + {1}) pack WHERE low - low = 0)",
-        packing_query(source), step);
+        R"(SELECT pack.* FROM generate_series($2::bigint, $3::bigint - 1, {}) low,
+           LATERAL ({}) pack WHERE low - low = 0)",
+        step, pack);
     return from_packs(pool.read(context, sql, parameters));
 }
 
