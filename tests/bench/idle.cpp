@@ -104,7 +104,8 @@ void idle(Report& report, Engine engine) {
                     "",
                     below(connections_max + 1),
                     {static_cast<double>(servers.size())}});
-        report.add({on(engine, "the server's work for it"), unit, "", {}, {server_percent}});
+        report.add(
+            {on(engine, "the server's work for an idle runner"), unit, "", {}, {server_percent}});
     }
 }
 
