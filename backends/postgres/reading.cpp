@@ -1,5 +1,8 @@
 #include "reading.hpp"
 
+#include <algorithm>
+#include <functional>
+
 #include <fmt/core.h>
 
 #include "row_formats.hpp"
@@ -16,7 +19,7 @@ constexpr MessageId packs_max = 250;
 
 // Bounds on both sides let the planner leave out the other partitions.
 constexpr std::string_view in_range =
-    "weir.log WHERE stream_id = $1::bigint::integer AND id > $2::bigint AND id <= $3::bigint";
+    " WHERE stream_id = $1::bigint::integer AND id > $2::bigint AND id <= $3::bigint";
 
 // A binding as a pattern for LIKE, after a dot, since an empty one would be sent as NULL.
 std::string to_like(std::string_view binding) {
@@ -30,11 +33,39 @@ std::string to_like(std::string_view binding) {
     return pattern;
 }
 
-}  // namespace
+// A session that builds its list of partitions while one is being attached can keep a list without
+// it, and the messages there would pass for filtered or removed. So if a partition gave no row, the
+// read is made again from the partitions by name.
+backend::Rows read_whole(Pool& pool, const Context& context, StreamId stream, backend::IdRange ids,
+                         std::int64_t rows_max,
+                         const std::function<backend::Rows(const std::string&)>& read_from) {
+    backend::Rows found = read_from("weir.log");
+    if (std::ssize(found.rows) == rows_max) {
+        return found;
+    }
+    const Result partitions =
+        pool.read(context,
+                  R"(SELECT stream_id, low, high FROM weir.partitions WHERE stream_id = $1::bigint
+           AND high > $2::bigint AND low < $3::bigint AND NOT dropped)",
+                  {stream, ids.low, ids.high});
+    bool doubtful = false;
+    std::string tables;
+    for (const std::vector<Cell>& partition : partitions.rows) {
+        const MessageId low = partition[1].number();
+        const auto first = std::ranges::upper_bound(found.rows, low, {}, &backend::Row::id);
+        doubtful = doubtful || first == found.rows.end() || first->id > partition[2].number();
+        tables += fmt::format("{}TABLE weir.log_{}_{}", tables.empty() ? "" : " UNION ALL ",
+                              partition[0].number(), low);
+    }
+    if (doubtful) {
+        found = read_from("(" + tables + ") log");
+    }
+    return found;
+}
 
-backend::Rows read_messages(Pool& pool, const Context& context, StreamId stream,
-                            backend::IdRange ids, const Filter& filter) {
-    std::string source(in_range);
+backend::Rows read_range(Pool& pool, const Context& context, const std::string& table,
+                         StreamId stream, backend::IdRange ids, const Filter& filter) {
+    std::string source = table + std::string(in_range);
     Parameters parameters{stream, ids.low, ids.high};
     if (!filter.bindings.empty()) {
         std::vector<std::string> patterns;
@@ -67,10 +98,20 @@ backend::Rows read_messages(Pool& pool, const Context& context, StreamId stream,
     return from_packs(pool.read(context, sql, parameters));
 }
 
+}  // namespace
+
+backend::Rows read_messages(Pool& pool, const Context& context, StreamId stream,
+                            backend::IdRange ids, const Filter& filter) {
+    return read_whole(pool, context, stream, ids, ids.high - ids.low,
+                      [&](const std::string& table) {
+                          return read_range(pool, context, table, stream, ids, filter);
+                      });
+}
+
 backend::Rows read_messages(Pool& pool, const Context& context, StreamId stream,
                             const backend::Browse& browse) {
-    const std::string source =
-        fmt::format("{} ORDER BY id {} LIMIT $4", in_range, browse.newest_first ? "DESC" : "");
+    const std::string source = fmt::format("weir.log{} ORDER BY id {} LIMIT $4", in_range,
+                                           browse.newest_first ? "DESC" : "");
     return from_rows(pool.read(
         context, row_query(source),
         {stream, browse.ids.low, browse.ids.high, Parameter::limit(browse.messages_max)}));
@@ -78,13 +119,16 @@ backend::Rows read_messages(Pool& pool, const Context& context, StreamId stream,
 
 backend::Rows read_messages(Pool& pool, const Context& context, StreamId stream,
                             std::span<const MessageId> ids) {
-    // The subquery hides the ids from the planner, which would weigh them one by one.
-    const std::string source =
-        std::string(in_range) + " AND id = ANY ((SELECT $4::bigint[])::bigint[])";
-    const Parameters parameters{stream, ids.front() - 1, ids.back(), Parameter::numbers(ids)};
-    return std::ssize(ids) < ids_worth_packing
-               ? from_rows(pool.read(context, row_query(source + " ORDER BY id"), parameters))
-               : from_packs(pool.read(context, packing_query(source), parameters));
+    const backend::IdRange range{.low = ids.front() - 1, .high = ids.back()};
+    const Parameters parameters{stream, range.low, range.high, Parameter::numbers(ids)};
+    return read_whole(pool, context, stream, range, std::ssize(ids), [&](const std::string& table) {
+        // The subquery hides the ids from the planner, which would weigh them one by one.
+        const std::string source =
+            table + std::string(in_range) + " AND id = ANY ((SELECT $4::bigint[])::bigint[])";
+        return std::ssize(ids) < ids_worth_packing
+                   ? from_rows(pool.read(context, row_query(source + " ORDER BY id"), parameters))
+                   : from_packs(pool.read(context, packing_query(source), parameters));
+    });
 }
 
 }  // namespace weir::postgres

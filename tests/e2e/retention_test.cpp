@@ -187,6 +187,19 @@ TEST_CASE("a long read stalls neither a partition's rollover nor producing durin
     CHECK(eventually([&] { return retained(jobs).empty() && jobs.extent({}).partitions <= 2; }));
 }
 
+TEST_CASE("a partition that a session's cached list lacks is still read") {
+    const std::size_t size = GENERATE(10, 400);  // read as rows, and as packs
+    const TestDatabase database(Engine::postgres);
+    const Deployment weir(database, stream_toml("jobs", fmt::format("partition_size = {}", size)) +
+                                        probe_toml("jobs", "workers"));
+    weir.ok({"apply"});
+    produce(Client(database.config()).stream("jobs"), 3 * size);
+    // This leaves every session in the state that a race with ATTACH PARTITION leaves one.
+    database.sql(fmt::format("ALTER TABLE weir.log_1 DETACH PARTITION weir.log_1_{}", size));
+    weir.ok({"--drain"});
+    CHECK(weir.ends().size() == 3 * size);
+}
+
 TEST_CASE("autovacuum does not hold up the drop of a partition") {
     // So slow that it would stay on this partition for over ten minutes.
     const PostgresServer server({"autovacuum_naptime=1s", "autovacuum_vacuum_cost_delay=100ms"});

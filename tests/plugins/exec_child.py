@@ -21,7 +21,7 @@ def handle(line: str) -> None:
         seen = {"line": line, "folder": os.getcwd(), "added": os.environ["ADDED"]}
         send(type="emit", stream="out", payload={**seen, "args": sys.argv[1:]})
     elif order == "say":
-        print(message["payload"], flush=True)
+        os.write(1, (message["payload"] + "\n").encode())  # print may make two writes
         return
     elif order == "exit":
         sys.exit(3)
