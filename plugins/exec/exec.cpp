@@ -134,6 +134,9 @@ class Exec {
                     throw Fault("wrote an outcome or an emit when it had no message");
                 }
             }
+            if (child_->mid_line()) {
+                throw Fault("left a line unfinished when it had no message");
+            }
             return !child_->silent();
         } catch (const Fault& fault) {
             if (next.stop_requested()) {

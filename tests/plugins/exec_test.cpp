@@ -128,6 +128,15 @@ TEST_CASE("exec: a second answer is not taken for the next message's") {
     CHECK(exec.run(say(R"({"outcome":"terminal"})")).outcome == TrialOutcome::terminal);
 }
 
+TEST_CASE("exec: nor is a second answer whose line ends only once the next message is sent") {
+    const std::string script = R"(while read -r line; do case $line in
+        *first*) printf '{"outcome":"ok"}\n{"outcome":"ok"}';;
+        *) printf '\n{"outcome":"terminal"}\n';; esac; done)";
+    Tried exec("exec", {{"command", Array{"sh", "-c", script}}});
+    CHECK(exec.run(order("first")).outcome == TrialOutcome::ok);
+    CHECK(exec.run(order("second")).outcome == TrialOutcome::terminal);
+}
+
 TEST_CASE("exec: a program that never stops writing between messages is killed at the timeout") {
     const std::string script = R"(read -r line; exec awk 'BEGIN {
         print "{\"outcome\":\"ok\"}"; while (1) print "" }')";
