@@ -195,7 +195,7 @@ class Claims final : public backend::Claims {
         for (std::size_t i = 0; i < numbers.size(); i += width) {
             ids.push_back(numbers[i]);
         }
-        claimed.messages = read_messages(pool_, context, stream, ids);
+        claimed.messages = reader_.read(context, stream, ids);
 
         std::vector<MessageId> orphans;
         const std::vector<backend::Row>& messages = claimed.messages.rows;
@@ -218,6 +218,7 @@ class Claims final : public backend::Claims {
     }
 
     Pool& pool_;
+    Reader reader_{pool_};
 };
 
 }  // namespace

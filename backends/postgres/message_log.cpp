@@ -49,12 +49,12 @@ class MessageLog final : public backend::MessageLog {
 
     backend::Rows read(const Context& context, StreamId stream, backend::IdRange ids,
                        const Filter& filter) override {
-        return read_messages(pool_, context, stream, ids, filter);
+        return reader_.read(context, stream, ids, filter);
     }
 
     backend::Rows browse(const Context& context, StreamId stream,
                          const backend::Browse& browse) override {
-        return read_messages(pool_, context, stream, browse);
+        return reader_.browse(context, stream, browse);
     }
 
     std::vector<MessageId> heads(const Context& context, StreamId stream,
@@ -104,6 +104,7 @@ class MessageLog final : public backend::MessageLog {
 
   private:
     Pool& pool_;
+    Reader reader_{pool_};
 
     std::mutex mutex_;
     std::string seen_;  // the snapshot of the last complete pass over the outbox

@@ -1,7 +1,7 @@
 #include "reading.hpp"
 
 #include <algorithm>
-#include <functional>
+#include <limits>
 
 #include <fmt/core.h>
 
@@ -17,9 +17,9 @@ constexpr MessageId ids_worth_packing = 300;
 constexpr MessageId ids_per_pack = 400;
 constexpr MessageId packs_max = 250;
 
-// Bounds on both sides let the planner leave out the other partitions.
-constexpr std::string_view in_range =
-    " WHERE stream_id = $1::bigint::integer AND id > $2::bigint AND id <= $3::bigint";
+constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
+
+constexpr std::string_view in_range = " WHERE id > $1::bigint AND id <= $2::bigint";
 
 // A binding as a pattern for LIKE, after a dot, since an empty one would be sent as NULL.
 std::string to_like(std::string_view binding) {
@@ -33,40 +33,10 @@ std::string to_like(std::string_view binding) {
     return pattern;
 }
 
-// A session that builds its list of partitions while one is being attached can keep a list without
-// it, and the messages there would pass for filtered or removed. So if a partition gave no row, the
-// read is made again from the partitions by name.
-backend::Rows read_whole(Pool& pool, const Context& context, StreamId stream, backend::IdRange ids,
-                         std::int64_t rows_max,
-                         const std::function<backend::Rows(const std::string&)>& read_from) {
-    backend::Rows found = read_from("weir.log");
-    if (std::ssize(found.rows) == rows_max) {
-        return found;
-    }
-    const Result partitions =
-        pool.read(context,
-                  R"(SELECT stream_id, low, high FROM weir.partitions WHERE stream_id = $1::bigint
-           AND high > $2::bigint AND low < $3::bigint AND NOT dropped)",
-                  {stream, ids.low, ids.high});
-    bool doubtful = false;
-    std::string tables;
-    for (const std::vector<Cell>& partition : partitions.rows) {
-        const MessageId low = partition[1].number();
-        const auto first = std::ranges::upper_bound(found.rows, low, {}, &backend::Row::id);
-        doubtful = doubtful || first == found.rows.end() || first->id > partition[2].number();
-        tables += fmt::format("{}TABLE weir.log_{}_{}", tables.empty() ? "" : " UNION ALL ",
-                              partition[0].number(), low);
-    }
-    if (doubtful) {
-        found = read_from("(" + tables + ") log");
-    }
-    return found;
-}
-
 backend::Rows read_range(Pool& pool, const Context& context, const std::string& table,
-                         StreamId stream, backend::IdRange ids, const Filter& filter) {
+                         backend::IdRange ids, const Filter& filter) {
     std::string source = table + std::string(in_range);
-    Parameters parameters{stream, ids.low, ids.high};
+    Parameters parameters{ids.low, ids.high};
     if (!filter.bindings.empty()) {
         std::vector<std::string> patterns;
         std::ranges::transform(filter.bindings, std::back_inserter(patterns), to_like);
@@ -92,43 +62,129 @@ backend::Rows read_range(Pool& pool, const Context& context, const std::string& 
     // The last condition is always true, and makes the planner expect one pack: on a new partition,
     // its estimate for all of them would start the JIT compiler for every read.
     const std::string sql = fmt::format(
-        R"(SELECT pack.* FROM generate_series($2::bigint, $3::bigint - 1, {}) low,
+        R"(SELECT pack.* FROM generate_series($1::bigint, $2::bigint - 1, {}) low,
            LATERAL ({}) pack WHERE low - low = 0)",
         step, pack);
     return from_packs(pool.read(context, sql, parameters));
 }
 
+backend::Rows read_ids(Pool& pool, const Context& context, const std::string& table,
+                       std::span<const MessageId> ids) {
+    // The subquery hides the ids from the planner, which would weigh them one by one.
+    const std::string source =
+        table + std::string(in_range) + " AND id = ANY ((SELECT $3::bigint[])::bigint[])";
+    const Parameters parameters{ids.front() - 1, ids.back(), Parameter::numbers(ids)};
+    return std::ssize(ids) < ids_worth_packing
+               ? from_rows(pool.read(context, row_query(source + " ORDER BY id"), parameters))
+               : from_packs(pool.read(context, packing_query(source), parameters));
+}
+
+bool is_missing_table(const Error& error) {
+    return member(error.values(), "sqlstate") == Value("42P01");
+}
+
 }  // namespace
 
-backend::Rows read_messages(Pool& pool, const Context& context, StreamId stream,
-                            backend::IdRange ids, const Filter& filter) {
-    return read_whole(pool, context, stream, ids, ids.high - ids.low,
-                      [&](const std::string& table) {
-                          return read_range(pool, context, table, stream, ids, filter);
-                      });
+backend::Rows Reader::read(const Context& context, StreamId stream, backend::IdRange ids,
+                           const Filter& filter) {
+    return gather(context, stream, {.ids = ids, .messages_max = unlimited},
+                  [&](const Partition& part, std::size_t /*room*/) {
+                      return read_range(pool_, context, part.table, part.share_of(ids), filter);
+                  });
 }
 
-backend::Rows read_messages(Pool& pool, const Context& context, StreamId stream,
-                            const backend::Browse& browse) {
-    const std::string source = fmt::format("weir.log{} ORDER BY id {} LIMIT $4", in_range,
-                                           browse.newest_first ? "DESC" : "");
-    return from_rows(pool.read(
-        context, row_query(source),
-        {stream, browse.ids.low, browse.ids.high, Parameter::limit(browse.messages_max)}));
-}
-
-backend::Rows read_messages(Pool& pool, const Context& context, StreamId stream,
-                            std::span<const MessageId> ids) {
-    const backend::IdRange range{.low = ids.front() - 1, .high = ids.back()};
-    const Parameters parameters{stream, range.low, range.high, Parameter::numbers(ids)};
-    return read_whole(pool, context, stream, range, std::ssize(ids), [&](const std::string& table) {
-        // The subquery hides the ids from the planner, which would weigh them one by one.
-        const std::string source =
-            table + std::string(in_range) + " AND id = ANY ((SELECT $4::bigint[])::bigint[])";
-        return std::ssize(ids) < ids_worth_packing
-                   ? from_rows(pool.read(context, row_query(source + " ORDER BY id"), parameters))
-                   : from_packs(pool.read(context, packing_query(source), parameters));
+backend::Rows Reader::browse(const Context& context, StreamId stream,
+                             const backend::Browse& browse) {
+    return gather(context, stream, browse, [&](const Partition& part, std::size_t room) {
+        const std::string source = fmt::format("{}{} ORDER BY id {} LIMIT $3", part.table, in_range,
+                                               browse.newest_first ? "DESC" : "");
+        return from_rows(pool_.read(context, row_query(source),
+                                    {browse.ids.low, browse.ids.high, Parameter::limit(room)}));
     });
+}
+
+backend::Rows Reader::read(const Context& context, StreamId stream,
+                           std::span<const MessageId> ids) {
+    return gather(
+        context, stream, {.ids = {ids.front() - 1, ids.back()}, .messages_max = unlimited},
+        [&](const Partition& part, std::size_t /*room*/) {
+            const std::span its(std::ranges::upper_bound(ids, part.ids.low),
+                                std::ranges::upper_bound(ids, part.ids.high));
+            return its.empty() ? backend::Rows{} : read_ids(pool_, context, part.table, its);
+        });
+}
+
+backend::Rows Reader::gather(const Context& context, StreamId stream, const backend::Browse& wanted,
+                             const ReadOne& read_one) {
+    std::vector<Partition> partitions = recall(stream, wanted.ids);
+    if (partitions.empty()) {
+        partitions = look_up(context, stream, wanted.ids);
+    }
+    for (;;) {
+        try {
+            return read_each(partitions, wanted, read_one);
+        } catch (const Error& error) {
+            if (!is_missing_table(error)) {
+                throw;
+            }
+            const std::vector<Partition> before =
+                std::exchange(partitions, look_up(context, stream, wanted.ids));
+            if (partitions == before) {
+                throw;
+            }
+        }
+    }
+}
+
+backend::Rows Reader::read_each(std::vector<Partition> partitions, const backend::Browse& wanted,
+                                const ReadOne& read_one) {
+    if (partitions.size() == 1) {
+        return read_one(partitions[0], wanted.messages_max);
+    }
+    if (wanted.newest_first) {
+        std::ranges::reverse(partitions);
+    }
+    const auto storage = std::make_shared<std::vector<std::shared_ptr<const void>>>();
+    backend::Rows all{.storage = storage};
+    for (const Partition& partition : partitions) {
+        if (all.rows.size() == wanted.messages_max) {
+            break;
+        }
+        const backend::Rows its = read_one(partition, wanted.messages_max - all.rows.size());
+        all.rows.insert(all.rows.end(), its.rows.begin(), its.rows.end());
+        storage->push_back(its.storage);
+    }
+    return all;
+}
+
+std::vector<Reader::Partition> Reader::recall(StreamId stream, backend::IdRange ids) {
+    const std::scoped_lock lock(mutex_);
+    const auto last = last_.find(stream);
+    if (last == last_.end() || last->second.share_of(ids) != ids) {
+        return {};
+    }
+    return {last->second};
+}
+
+std::vector<Reader::Partition> Reader::look_up(const Context& context, StreamId stream,
+                                               backend::IdRange ids) {
+    // None beyond the head: it could fill while the one before is read, which would leave a gap.
+    const Result found = pool_.read(context, R"(
+        SELECT weir.table_of(p), low, high FROM weir.partitions_in($1, $2, least($3, weir.head($1))) p
+        ORDER BY high)",
+                                    {stream, ids.low, ids.high});
+    std::vector<Partition> partitions;
+    partitions.reserve(found.rows.size());
+    for (const std::vector<Cell>& row : found.rows) {
+        partitions.push_back({.table = row[0].string(), .ids = {row[1].number(), row[2].number()}});
+    }
+    const std::scoped_lock lock(mutex_);
+    if (partitions.empty()) {
+        last_.erase(stream);
+    } else {
+        last_[stream] = partitions.back();
+    }
+    return partitions;
 }
 
 }  // namespace weir::postgres

@@ -29,11 +29,11 @@ class Repair final : public backend::Repair {
         const Result found = pool_.read(
             context,
             fmt::format(R"(
-            SELECT e.id, state, attempts, suspect, last_error, e.key,
-                   (SELECT payload FROM weir.log m WHERE m.stream_id = g.stream_id AND m.id = e.id),
+            WITH e AS (SELECT * FROM weir.selected($7, {}) WHERE id > $8 ORDER BY id LIMIT $9)
+            SELECT e.id, state, attempts, suspect, last_error, e.key, m.payload,
                    CASE WHEN state <> 'deferred' THEN due_at END, updated_at
-            FROM (SELECT * FROM weir.selected($7, {}) WHERE id > $8 ORDER BY id LIMIT $9) e
-            JOIN weir.group_rows g ON g.id = e.group_id
+            FROM e LEFT JOIN weir.messages_with((SELECT stream_id FROM weir.group_rows WHERE id = $7),
+                                                ARRAY(SELECT id FROM e)) m USING (id)
             ORDER BY e.id)",
                         selector_sql),
             selector_parameters(selector) + Parameters{group, after, Parameter::limit(rows_max)});

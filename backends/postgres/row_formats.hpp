@@ -1,5 +1,5 @@
-// The two forms in which messages come from the server. `source` is a FROM clause over weir.log,
-// and what follows it.
+// The two forms in which messages come from the server. `source` is a FROM clause over a
+// partition of the log, and what follows it.
 #pragma once
 
 #include <string>

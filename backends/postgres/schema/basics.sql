@@ -97,23 +97,6 @@ BEGIN
     END IF;
 END $$;
 
--- The first retained message above an id. It goes a partition at a time, because planning a query over
--- all of them takes longer than running it.
-CREATE FUNCTION weir.message_after(p_stream bigint, p_after bigint, OUT id bigint,
-                                   OUT produced_at bigint) LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    part weir.partitions;
-BEGIN
-    FOR part IN SELECT * FROM weir.partitions
-                WHERE stream_id = p_stream AND high > p_after AND NOT dropped ORDER BY high
-    LOOP
-        EXECUTE 'SELECT id, produced_at FROM weir.log
-                 WHERE stream_id = $1 AND id > $2 AND id <= $3 ORDER BY id LIMIT 1'
-        INTO id, produced_at USING part.stream_id, greatest(p_after, part.low), part.high;
-        EXIT WHEN id IS NOT NULL;
-    END LOOP;
-END $$;
-
 CREATE FUNCTION weir.superseded(p_stream integer, p_key text, p_id bigint) RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$
 BEGIN

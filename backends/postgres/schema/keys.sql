@@ -42,12 +42,14 @@ BEGIN
                  WHERE r.group_id = grp.id AND r.low >= c.committed AND r.low < p_below
                  ORDER BY r.reserved, r.low DESC
     LOOP
-        EXECUTE 'SELECT jsonb_object_agg(key, CASE WHEN $5 THEN 0 ELSE first END)
-                 FROM (SELECT key, min(id) AS first FROM weir.log
-                       WHERE stream_id = $1 AND id > $2 AND id <= $3 AND key IS NOT NULL
-                         AND ($4 IS NULL OR id = ANY ($4))
-                       GROUP BY key) keys'
-        INTO its USING grp.stream_id, range.low, range.high, range.pending, range.reserved;
+        SELECT jsonb_object_agg(key, CASE WHEN range.reserved THEN 0 ELSE first END) INTO its
+        FROM (SELECT key, min(first) AS first
+              FROM weir.partitions_in(grp.stream_id, range.low, range.high) p,
+                   weir.scan(p, 'SELECT key, min(id) FROM %s
+                                 WHERE id > $1 AND id <= $2 AND key IS NOT NULL
+                                   AND ($3 IS NULL OR id = ANY ($3)) GROUP BY key',
+                             range.low, range.high, range.pending) AS (key text COLLATE "C", first bigint)
+              GROUP BY key) keys;
         held := held || coalesce(its, '{}');
     END LOOP;
     RETURN held;

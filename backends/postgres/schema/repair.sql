@@ -37,10 +37,8 @@ BEGIN
     SELECT array_agg(id), array_agg(id) FILTER (WHERE key IS NOT NULL), array_agg(DISTINCT key)
     INTO v_ids, v_keyed, v_keys FROM weir.selected(p_group, s)
     WHERE id > p_low AND id <= p_high AND state IN ('dead', 'ready');
-    EXECUTE 'SELECT ARRAY(SELECT id FROM weir.log
-                          WHERE stream_id = $1 AND id = ANY ($2) AND (extras).rank IS NOT NULL
-                            AND weir.superseded(stream_id, key, id))'
-    INTO v_superseded USING grp.stream_id, v_keyed;
+    v_superseded := ARRAY(SELECT id FROM weir.messages_with(grp.stream_id, v_keyed)
+                          WHERE (extras).rank IS NOT NULL AND weir.superseded(stream_id, key, id));
     v_ids := ARRAY(SELECT unnest(v_ids) EXCEPT SELECT unnest(v_superseded));
     p_retried := cardinality(v_ids);
     p_skipped := cardinality(v_superseded);

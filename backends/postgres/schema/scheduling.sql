@@ -80,7 +80,7 @@ LANGUAGE sql STABLE AS $$
            d.events && '{failure,expired,killed}', m.superseded, 'deferred' = ANY (d.events)
     FROM (SELECT id, (extras).scheduled_at, produced_at,
                  (extras).rank IS NOT NULL AND weir.superseded(stream_id, key, id) AS superseded
-          FROM weir.log WHERE stream_id = p_stream AND id = ANY (ARRAY(
+          FROM weir.messages_with(p_stream, ARRAY(
               SELECT id FROM weir.marks WHERE schedule_id = p_schedule AND stream_id + 0 = p_stream
               ORDER BY id DESC LIMIT p_limit)) OFFSET 0) m
     LEFT JOIN unnest(p_groups) WITH ORDINALITY g (id, place) ON true,

@@ -37,8 +37,8 @@ CREATE TYPE weir.extras AS (
     scheduled_at    bigint
 );
 
--- Partitioned by stream as log_STREAM, and then by id as log_STREAM_LOW. Even a NULL column costs each
--- insert some time, and a ninth would add 8 bytes to every row's header.
+-- Partitioned by stream as log_STREAM, and then by id as log_STREAM_LOW_HIGH. Even a NULL column costs
+-- each insert some time, and a ninth would add 8 bytes to every row's header.
 CREATE TABLE weir.log (
     id          bigint NOT NULL,
     produced_at bigint NOT NULL,

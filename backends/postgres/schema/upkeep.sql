@@ -24,11 +24,11 @@ END $$;
 CREATE FUNCTION weir.displace_autovacuum(part weir.partitions) RETURNS void LANGUAGE plpgsql
 SET lock_timeout = '3s' AS $$
 BEGIN
-    EXECUTE format('LOCK TABLE weir.log_%s_%s IN SHARE UPDATE EXCLUSIVE MODE', part.stream_id, part.low);
+    EXECUTE format('LOCK TABLE %s IN SHARE UPDATE EXCLUSIVE MODE', weir.table_of(part));
 END $$;
 
 -- Drops a partition, unless that would wait for a long reader. While it waits, so do the stream's
--- appends and reads.
+-- appends.
 CREATE FUNCTION weir.try_drop(part weir.partitions) RETURNS boolean LANGUAGE plpgsql
 SET lock_timeout = '50ms' AS $$
 BEGIN
@@ -36,8 +36,7 @@ BEGIN
     IF NOT weir.users_pass(format('weir.log_%s', part.stream_id)::regclass) THEN
         RETURN false;
     END IF;
-    EXECUTE format('LOCK TABLE weir.log_%1$s_%2$s NOWAIT; DROP TABLE weir.log_%1$s_%2$s',
-                   part.stream_id, part.low);
+    EXECUTE format('LOCK TABLE %1$s NOWAIT; DROP TABLE %1$s', weir.table_of(part));
     UPDATE weir.partitions SET dropped = true WHERE stream_id = part.stream_id AND high = part.high;
     RETURN true;
 EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
@@ -92,9 +91,9 @@ BEGIN
                    SELECT id, produced_at,
                           (SELECT true FROM weir.exception_rows e
                            WHERE e.group_id = ANY ($1) AND e.id = m.id LIMIT 1) IS NOT NULL AS excepted
-                   FROM weir.log_%s_%s m WHERE $4 OR id <= $2 ORDER BY id OFFSET 0) retained
+                   FROM %s m WHERE $4 OR id <= $2 ORDER BY id OFFSET 0) retained
                WHERE $4 OR NOT excepted LIMIT $5) oldest
-         WHERE produced_at < $3', part.stream_id, part.low)
+         WHERE produced_at < $3', weir.table_of(part))
     INTO v_ids, v_excepted USING p_groups, p_committed, p_cutoff, p_drop_unfinished, p_rows_max;
     v_last := weir.byte_limit(part.stream_id, v_ids[1] - 1, v_ids[cardinality(v_ids)], v_ids, p_bytes_max);
     IF v_last IS NOT NULL THEN
@@ -109,8 +108,7 @@ BEGIN
         RETURN;
     END IF;
 
-    EXECUTE format('DELETE FROM weir.log_%s_%s WHERE id = ANY ($1)', part.stream_id, part.low)
-    USING v_ids;
+    EXECUTE format('DELETE FROM %s WHERE id = ANY ($1)', weir.table_of(part)) USING v_ids;
     UPDATE weir.partitions SET deleted = deleted + removed
     WHERE stream_id = part.stream_id AND high = part.high;
     DELETE FROM weir.deliveries WHERE stream_id = part.stream_id AND message_id = ANY (v_ids);
@@ -152,13 +150,11 @@ BEGIN
     INTO v_groups, v_committed
     FROM weir.group_rows g, weir.cursor_of(g.id) c WHERE g.stream_id = p_stream;
 
-    FOR part IN SELECT * FROM weir.partitions
-                WHERE stream_id = p_stream AND low < v_head AND NOT dropped ORDER BY high
-    LOOP
+    FOR part IN SELECT * FROM weir.partitions_in(p_stream, 0, v_head) LOOP
         EXIT WHEN part.low >= v_committed AND NOT p_drop_unfinished;
-        EXECUTE format('SELECT (SELECT produced_at FROM weir.log_%1$s_%2$s ORDER BY id LIMIT 1),
-                               (SELECT produced_at FROM weir.log_%1$s_%2$s ORDER BY id DESC LIMIT 1)',
-                       part.stream_id, part.low) INTO v_oldest, v_newest;
+        EXECUTE format('SELECT (SELECT produced_at FROM %1$s ORDER BY id LIMIT 1),
+                               (SELECT produced_at FROM %1$s ORDER BY id DESC LIMIT 1)',
+                       weir.table_of(part)) INTO v_oldest, v_newest;
         EXIT WHEN v_oldest >= v_cutoff;
 
         IF part.high <= v_committed AND coalesce(v_newest < v_cutoff, true) AND NOT EXISTS (
@@ -167,7 +163,7 @@ BEGIN
         THEN
             EXIT WHEN NOT weir.try_drop(part);
             p_removed := p_removed + part.high - part.low - part.deleted;
-            -- The drop's lock stops the stream's appends and reads, so it is let go at once.
+            -- The drop's lock stops the stream's appends, so it is let go at once.
             COMMIT;
             CALL weir.begin_write();
             PERFORM weir.lock('weir.heads', p_stream);

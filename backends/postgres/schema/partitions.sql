@@ -1,0 +1,87 @@
+
+-- Making the log's partitions, and finding messages in them.
+--
+-- A session that lists a table's partitions just as one is attached can keep a list without it, until
+-- the table next changes. A query through weir.log would then miss messages, with no error. So every
+-- read names its partition, and an insert that finds none has the lists made afresh.
+
+-- The name gives both bounds, so whoever remembers one knows what it holds, on any server.
+CREATE FUNCTION weir.table_of(part weir.partitions) RETURNS text LANGUAGE sql STABLE
+RETURN format('weir.log_%s_%s_%s', part.stream_id, part.low, part.high);
+
+-- Makes the partitions that the ids (p_low, p_high] need. CREATE and then ATTACH waits for no reader,
+-- as PARTITION OF would.
+CREATE FUNCTION weir.make_partitions(p_stream integer, p_low bigint, p_high bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    -- Each new table takes locks, of which a transaction has only so many. The last takes what is left.
+    partitions_max CONSTANT integer := 32;
+    stream weir.streams := weir.stream_of(p_stream);
+    v_low bigint;
+    v_high bigint;
+    part weir.partitions;
+BEGIN
+    PERFORM weir.lock('weir.partitions', stream.id);
+    SELECT greatest(max(high), p_low) INTO v_low FROM weir.partitions WHERE stream_id = stream.id;
+    FOR made IN 1 .. partitions_max LOOP
+        EXIT WHEN v_low >= p_high;
+        v_high := greatest(v_low + stream.partition_size,
+                           CASE WHEN made = partitions_max THEN p_high END);
+        INSERT INTO weir.partitions (stream_id, low, high) VALUES (stream.id, v_low, v_high)
+        RETURNING * INTO part;
+        EXECUTE format(
+            'CREATE TABLE %1$s (LIKE weir.log, PRIMARY KEY (id) WITH (fillfactor = 100));
+             ALTER TABLE weir.log_%2$s ATTACH PARTITION %1$s FOR VALUES FROM (%3$s) TO (%4$s)',
+            weir.table_of(part), stream.id, v_low + 1, v_high + 1);
+        v_low := v_high;
+    END LOOP;
+END $$;
+
+-- Changes nothing, but every session forgets which partitions it knew of.
+CREATE FUNCTION weir.relist_partitions(p_stream integer) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('ALTER TABLE ONLY weir.log ALTER id SET STATISTICS -1;
+                    ALTER TABLE ONLY weir.log_%s ALTER id SET STATISTICS -1', p_stream);
+END $$;
+
+-- Those that hold any of the ids (p_low, p_high].
+CREATE FUNCTION weir.partitions_in(p_stream bigint, p_low bigint, p_high bigint)
+RETURNS SETOF weir.partitions LANGUAGE sql STABLE AS $$
+    SELECT * FROM weir.partitions
+    WHERE stream_id = p_stream AND high > p_low AND low < p_high AND NOT dropped ORDER BY high
+$$;
+
+-- Runs a query on a partition, for which %s stands. One that has just been dropped gives no rows.
+CREATE FUNCTION weir.scan(part weir.partitions, p_query text, p_low bigint, p_high bigint,
+                          p_ids bigint[]) RETURNS SETOF record LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN QUERY EXECUTE format(p_query, weir.table_of(part)) USING p_low, p_high, p_ids;
+EXCEPTION WHEN undefined_table THEN
+    RETURN;
+END $$;
+
+-- The first retained message above an id.
+CREATE FUNCTION weir.message_after(p_stream bigint, p_after bigint, OUT id bigint,
+                                   OUT produced_at bigint) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    part weir.partitions;
+BEGIN
+    FOR part IN SELECT * FROM weir.partitions_in(p_stream, p_after, weir.head(p_stream)) LOOP
+        SELECT * INTO id, produced_at
+        FROM weir.scan(part, 'SELECT id, produced_at FROM %s WHERE id > $1 ORDER BY id LIMIT 1',
+                       p_after, NULL, NULL) AS (id bigint, produced_at bigint);
+        EXIT WHEN FOUND;
+    END LOOP;
+END $$;
+
+-- Those of `p_ids` that are retained.
+CREATE FUNCTION weir.messages_with(p_stream integer, p_ids bigint[]) RETURNS SETOF weir.log
+LANGUAGE sql STABLE AS $$
+    SELECT (found.message).*
+    FROM (SELECT min(id) - 1 AS low, max(id) AS high FROM unnest(p_ids) id) span,
+         weir.partitions_in(p_stream, span.low, span.high) p,
+         LATERAL (SELECT array_agg(id) AS ids FROM unnest(p_ids) id
+                  WHERE id > p.low AND id <= p.high HAVING count(*) > 0) its,
+         weir.scan(p, 'SELECT ROW(m.*)::weir.log FROM %s m WHERE id = ANY ($3)', NULL, NULL, its.ids)
+             AS found (message weir.log)
+$$;
