@@ -73,4 +73,8 @@ Error to_error(const Failure& failure, Access access) {
     return error;
 }
 
+bool has_sqlstate(const Error& error, std::string_view sqlstate) {
+    return member(error.values(), "sqlstate") == Value(sqlstate);
+}
+
 }  // namespace weir::postgres

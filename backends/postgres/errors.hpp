@@ -13,4 +13,6 @@ enum class Access : std::uint8_t { read, write };
 // Classes a failure by its SQLSTATE, as the appendix "PostgreSQL Error Codes" defines them.
 [[nodiscard]] Error to_error(const Failure& failure, Access access);
 
+[[nodiscard]] bool has_sqlstate(const Error& error, std::string_view sqlstate);
+
 }  // namespace weir::postgres

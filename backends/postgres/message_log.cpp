@@ -3,6 +3,7 @@
 #include <weir/limits.hpp>
 
 #include "reading.hpp"
+#include "relisting.hpp"
 #include "subjects.hpp"
 
 namespace weir::postgres {
@@ -29,12 +30,12 @@ class MessageLog final : public backend::MessageLog {
         parameters.push_back(payloads_of(rows));
         const Result stored =
             std::ranges::all_of(rows, &backend::NewRow::plain)
-                ? pool_.write(context, "CALL weir.append($1, $2, $3, $4, NULL, NULL, NULL)",
-                              parameters)
-                : pool_.write(context,
-                              "CALL weir.append($1, $2, $3, $4, "
-                              "ROW($5, $6, $7, $8, $9, $10, $11, $12, $13, $14), NULL, NULL)",
-                              std::move(parameters) + fields_of(rows));
+                ? write_to_log(pool_, context, "CALL weir.append($1, $2, $3, $4, NULL, NULL, NULL)",
+                               parameters)
+                : write_to_log(pool_, context,
+                               "CALL weir.append($1, $2, $3, $4, "
+                               "ROW($5, $6, $7, $8, $9, $10, $11, $12, $13, $14), NULL, NULL)",
+                               std::move(parameters) + fields_of(rows));
         std::vector<Produced> produced;
         produced.reserve(rows.size());
         for (const std::int64_t answer : stored.row()[1].numbers()) {
@@ -81,8 +82,8 @@ class MessageLog final : public backend::MessageLog {
         const std::string seen = seen_;
         lock.unlock();
 
-        const Result pass = pool_.write(context, "CALL weir.move_outbox($1, $2, $3)",
-                                        {messages_max, limits::shared_batch_bytes_max, seen});
+        const Result pass = write_to_log(pool_, context, "CALL weir.move_outbox($1, $2, $3)",
+                                         {messages_max, limits::shared_batch_bytes_max, seen});
         backend::Moved moved{.more = pass.row()[0].null};
         for (const std::int64_t stream : pass.row()[1].numbers()) {
             moved.streams.push_back(StreamId{stream});

@@ -79,10 +79,6 @@ backend::Rows read_ids(Pool& pool, const Context& context, const std::string& ta
                : from_packs(pool.read(context, packing_query(source), parameters));
 }
 
-bool is_missing_table(const Error& error) {
-    return member(error.values(), "sqlstate") == Value("42P01");
-}
-
 }  // namespace
 
 backend::Rows Reader::read(const Context& context, StreamId stream, backend::IdRange ids,
@@ -124,7 +120,7 @@ backend::Rows Reader::gather(const Context& context, StreamId stream, const back
         try {
             return read_each(partitions, wanted, read_one);
         } catch (const Error& error) {
-            if (!is_missing_table(error)) {
+            if (!has_sqlstate(error, "42P01")) {  // undefined table
                 throw;
             }
             const std::vector<Partition> before =

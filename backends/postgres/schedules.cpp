@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "json_row.hpp"
+#include "relisting.hpp"
 #include "subjects.hpp"
 
 namespace weir::postgres {
@@ -111,8 +112,8 @@ class Schedules final : public backend::Schedules {
         const auto each = [&](auto field) {
             return Parameter::numbers(firings, [&](const Firing& firing) { return firing.*field; });
         };
-        const Result result = pool_.write(
-            context,
+        const Result result = write_to_log(
+            pool_, context,
             "CALL weir.fire($1, ROW($2, $3, $4, $5, $6, $7, $8, $9, $10, $11), $12, $13, $14, $15, "
             "$16, $17)",
             Parameters{payloads_of(rows)} + fields_of(rows) +

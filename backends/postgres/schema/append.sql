@@ -82,30 +82,6 @@ BEGIN
     WHERE id > 0 AND (weir.is_large(bytes) OR schedule IS NOT NULL);
 END $$;
 
--- With no `p_ids`, they are (p_after, p_head]. Naming the partition would spare routing each row, but
--- would be planned afresh each time, with several copies of the payloads, which costs more.
-CREATE FUNCTION weir.insert_rows(p_stream integer, p_after bigint, p_head bigint, p_now bigint,
-                                 p_ids bigint[], p_payloads text[], fields weir.fields) RETURNS void
-LANGUAGE plpgsql AS $$
-BEGIN
-    IF p_ids IS NULL THEN
-        INSERT INTO weir.log
-        SELECT generate_series(p_after + 1, p_head), p_now, p_stream, unnest(p_payloads);
-    ELSE
-        INSERT INTO weir.log
-        SELECT id, p_now, p_stream, payload, key, routing_key, headers,
-               CASE WHEN num_nonnulls(a, b, c, d, e, f, g) > 0
-                    THEN ROW(a, b, c, d, e, f, g)::weir.extras END
-        FROM (SELECT unnest(p_ids), unnest(p_payloads), unnest(fields.keys),
-                     unnest(fields.routing_keys), unnest(fields.headers),
-                     unnest(fields.idempotency_keys), unnest(fields.options),
-                     unnest(fields.schema_versions), unnest(fields.ranks), unnest(fields.deliver_ats),
-                     unnest(fields.schedule_ids), unnest(fields.scheduled_ats))
-             m (id, payload, key, routing_key, headers, a, b, c, d, e, f, g)
-        WHERE id > 0;
-    END IF;
-END $$;
-
 -- Stores a batch, and gives its row in weir.appends. `fields` is NULL if no message has any, and
 -- `p_marked` is false if none needs a mark. The caller holds the stream's lock.
 CREATE FUNCTION weir.store(p_stream integer, p_payloads text[], fields weir.fields, p_marked boolean,
@@ -117,7 +93,6 @@ DECLARE
     v_head bigint;
     v_ids bigint[];  -- negative for a duplicate
     v_answers bigint[];
-    ignored text;
 BEGIN
     SELECT a.head, (SELECT high FROM weir.partitions
                     WHERE stream_id = p_stream AND high >= a.head AND low < a.head LIMIT 1)
@@ -151,12 +126,24 @@ BEGIN
         IF v_head > coalesce(v_room_until, 0) THEN
             PERFORM weir.make_partitions(p_stream, v_after, v_head);
         END IF;
-        BEGIN
-            ignored := weir.insert_rows(p_stream, v_after, v_head, v_now, v_ids, p_payloads, fields);
-        EXCEPTION WHEN check_violation THEN
-            PERFORM weir.relist_partitions(p_stream);
-            ignored := weir.insert_rows(p_stream, v_after, v_head, v_now, v_ids, p_payloads, fields);
-        END;
+        -- Naming the partition would spare routing each row, but would be planned afresh each time,
+        -- with several copies of the payloads, which costs more.
+        IF v_ids IS NULL THEN
+            INSERT INTO weir.log
+            SELECT generate_series(v_after + 1, v_head), v_now, p_stream, unnest(p_payloads);
+        ELSE
+            INSERT INTO weir.log
+            SELECT id, v_now, p_stream, payload, key, routing_key, headers,
+                   CASE WHEN num_nonnulls(a, b, c, d, e, f, g) > 0
+                        THEN ROW(a, b, c, d, e, f, g)::weir.extras END
+            FROM (SELECT unnest(v_ids), unnest(p_payloads), unnest(fields.keys),
+                         unnest(fields.routing_keys), unnest(fields.headers),
+                         unnest(fields.idempotency_keys), unnest(fields.options),
+                         unnest(fields.schema_versions), unnest(fields.ranks), unnest(fields.deliver_ats),
+                         unnest(fields.schedule_ids), unnest(fields.scheduled_ats))
+                 m (id, payload, key, routing_key, headers, a, b, c, d, e, f, g)
+            WHERE id > 0;
+        END IF;
         INSERT INTO weir.appends VALUES (p_stream, v_head, p_token, v_now, v_answers);
     END IF;
     RETURN ROW(p_stream, v_head, p_token, v_now, v_answers)::weir.appends;

@@ -3,7 +3,7 @@
 --
 -- A session that lists a table's partitions just as one is attached can keep a list without it, until
 -- the table next changes. A query through weir.log would then miss messages, with no error. So every
--- read names its partition, and an insert that finds none has the lists made afresh.
+-- read names its partition, and a write that finds none is tried again after relist_partitions.
 
 -- The name gives both bounds, so whoever remembers one knows what it holds, on any server.
 CREATE FUNCTION weir.table_of(part weir.partitions) RETURNS text LANGUAGE sql STABLE
@@ -38,10 +38,15 @@ BEGIN
 END $$;
 
 -- Changes nothing, but every session forgets which partitions it knew of.
-CREATE FUNCTION weir.relist_partitions(p_stream integer) RETURNS void LANGUAGE plpgsql AS $$
+CREATE PROCEDURE weir.relist_partitions() LANGUAGE plpgsql AS $$
+DECLARE
+    suffix text;
 BEGIN
-    EXECUTE format('ALTER TABLE ONLY weir.log ALTER id SET STATISTICS -1;
-                    ALTER TABLE ONLY weir.log_%s ALTER id SET STATISTICS -1', p_stream);
+    FOREACH suffix IN ARRAY ''::text || ARRAY(SELECT '_' || id FROM weir.streams) LOOP
+        CALL weir.begin_write();
+        EXECUTE format('ALTER TABLE IF EXISTS ONLY weir.log%s ALTER id SET STATISTICS -1', suffix);
+        COMMIT;
+    END LOOP;
 END $$;
 
 -- Those that hold any of the ids (p_low, p_high].
