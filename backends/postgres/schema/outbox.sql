@@ -141,16 +141,15 @@ CREATE FUNCTION weir.produce(
     exponent double precision DEFAULT NULL, max_delay interval DEFAULT NULL,
     concurrency text DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$
-DECLARE
-    v_json pg_catalog.json;
 BEGIN
     <<simple>> BEGIN
-        EXIT simple WHEN weir.is_simple(
-            payload, key, routing_key, idempotency_key,
-            pg_catalog.num_nonnulls(compact, rank, schema_version, headers, deliver_at, delay, timeout,
-                                    max_retries, base_delay, exponent, max_delay, concurrency)) IS NOT TRUE;
+        -- One expression, since each is set up afresh in every transaction.
         BEGIN
-            v_json := payload;
+            EXIT simple WHEN CASE
+                WHEN weir.is_simple(payload, key, routing_key, idempotency_key, pg_catalog.num_nonnulls(
+                    compact, rank, schema_version, headers, deliver_at, delay, timeout, max_retries,
+                    base_delay, exponent, max_delay, concurrency))
+                THEN payload::pg_catalog.json END IS NULL;
         EXCEPTION WHEN data_exception OR statement_too_complex THEN
             EXIT simple;
         END;
