@@ -40,7 +40,7 @@ queue_margin = "{}"
 std::string workload_toml() {
     std::string toml = "[log]\nsuppress_window = '0s'\n[upkeep]\ninterval = '1s'\n";
     for (const char* stream : {"jobs", "echoes", "ticks"}) {
-        toml += test::stream_toml(stream, "delivery_log_mode = 'all'\npartition_size = 5000");
+        toml += test::stream_toml(stream, "delivery_log_mode = 'all'\npartition_size = 500");
     }
     toml += consumer_toml("jobs", "all", "parallelism = 3");
     toml += consumer_toml("jobs", "ordered",
