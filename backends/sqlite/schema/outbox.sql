@@ -72,19 +72,25 @@ BEGIN
     END;
 END;
 
+-- SQLite refuses JSON beyond a depth that differs between its versions. This searches for that depth,
+-- and wraps the payload in all but 512 of those levels. Walking the levels would parse it 512 times.
 CREATE TRIGGER weir_outbox_depth AFTER INSERT ON weir_outbox
 WHEN NEW.emit_options IS NULL AND length(NEW.payload) > 1024
      AND length(NEW.payload) - length(replace(replace(NEW.payload, '[', ''), '{', '')) > 512
      AND json_valid(CAST(NEW.payload AS TEXT))
 BEGIN
     SELECT RAISE(ABORT, 'SQL0097: the payload is not JSON: it is nested over 512 levels deep')
-    WHERE EXISTS (
-        WITH RECURSIVE level (depth, json) AS (
-            SELECT 1, CAST(NEW.payload AS TEXT)
+    WHERE NOT (
+        WITH RECURSIVE search (depth, step) AS (
+            SELECT 512, 4096
             UNION ALL
-            SELECT depth + 1, child.value FROM level, json_each(level.json) child
-            WHERE child.type IN ('array', 'object'))
-        SELECT 1 FROM level WHERE depth > 512);
+            SELECT depth + step * json_valid(replace(hex(zeroblob(depth + step)), '00', '[')
+                                             || replace(hex(zeroblob(depth + step)), '00', ']')),
+                   step / 2
+            FROM search WHERE step > 0)
+        SELECT json_valid(replace(hex(zeroblob(depth - 512)), '00', '[') || CAST(NEW.payload AS TEXT)
+                          || replace(hex(zeroblob(depth - 512)), '00', ']'))
+        FROM search WHERE step = 0);
 END;
 
 CREATE TRIGGER weir_outbox_headers AFTER INSERT ON weir_outbox
