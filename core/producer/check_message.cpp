@@ -13,10 +13,14 @@
 namespace weir {
 namespace {
 
+// Apart from `require`, which is then small enough to be inlined.
+[[noreturn]] void refuse(std::string_view field, std::string_view problem) {
+    throw Error(codes::invalid_message, fmt::format("{} {}", field, problem), {{"field", field}});
+}
+
 void require(bool holds, std::string_view field, std::string_view problem) {
     if (!holds) {
-        throw Error(codes::invalid_message, fmt::format("{} {}", field, problem),
-                    {{"field", field}});
+        refuse(field, problem);
     }
 }
 
