@@ -49,7 +49,10 @@ struct Side {
 };
 
 void batch_round(Engine engine, std::vector<Rival>& rivals, std::size_t count) {
+    // Like its rivals, Weir has its connection and its payloads before the clock starts.
     const Rig rig(engine);
+    require(rig.head() == 0, "the stream did not start empty");
+    const std::vector<Message> batch = batch_of_messages();
     std::list<Side> sides;
     for (Rival& rival : rivals) {
         sides.emplace_back(rival, engine);
@@ -57,7 +60,7 @@ void batch_round(Engine engine, std::vector<Rival>& rivals, std::size_t count) {
 
     double seconds = 0;
     std::vector<std::function<void()>> turns{
-        [&] { seconds += seconds_of([&] { rig.fill(turn_size); }); }};
+        [&] { seconds += seconds_of([&] { rig.fill(turn_size, batch); }); }};
     for (Side& side : sides) {
         turns.emplace_back([&side] {
             side.seconds += seconds_of([&] {

@@ -10,7 +10,7 @@ namespace {
 
 Drained fill_and_drain(Engine engine, const Setup& setup, std::size_t count, std::size_t keys = 0) {
     const Rig rig(engine, setup);
-    rig.fill(count, keys);
+    rig.fill(count, batch_of_messages(keys));
     return rig.drain();
 }
 

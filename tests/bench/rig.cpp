@@ -30,11 +30,15 @@ Rig::Rig(Engine engine, const Setup& setup)
     weir_.ok({"apply"});
 }
 
-void Rig::fill(std::size_t count, std::size_t keys) const {
+std::vector<Message> batch_of_messages(std::size_t keys) {
     std::vector<Message> batch(batch_size, {.payload = payload()});
     for (std::size_t i = 0; keys > 0 && i < batch.size(); ++i) {
         batch[i].fields.key = fmt::format("key-{}", i % keys);
     }
+    return batch;
+}
+
+void Rig::fill(std::size_t count, std::span<const Message> batch) const {
     for (std::size_t done = 0; done < count; done += batch.size()) {
         jobs_.produce({}, batch);
     }

@@ -21,6 +21,9 @@ struct Drained {
     double megabytes = 0;  // the most that one of them held
 };
 
+// With `keys`, the messages take that many keys in turn.
+[[nodiscard]] std::vector<Message> batch_of_messages(std::size_t keys = 0);
+
 // Weir on a database of its own: the stream "jobs", and its group "workers" on a tallying handler.
 class Rig {
   public:
@@ -31,8 +34,8 @@ class Rig {
     [[nodiscard]] const Stream& jobs() const { return jobs_; }
     [[nodiscard]] std::size_t head() const { return jobs_.get({}).head; }
 
-    // Produces in batches. With `keys`, the messages take that many keys in turn.
-    void fill(std::size_t count, std::size_t keys = 0) const;
+    // Produces `batch` until there are `count` messages.
+    void fill(std::size_t count, std::span<const Message> batch = batch_of_messages()) const;
 
     // Runs `runner --drain`, and checks every id.
     Drained drain(std::size_t runners = 1) const;
