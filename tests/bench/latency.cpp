@@ -10,6 +10,7 @@ namespace {
 constexpr Duration gap = 10ms;
 constexpr std::size_t turn_messages = 50;
 constexpr Duration latency_round_length = 10s;
+constexpr int latency_rounds = 11;  // a round's p99 rests on its ten slowest messages
 
 // One system's part in a round.
 struct Probe {
@@ -55,7 +56,7 @@ void latency(Report& report) {
     Figure median{on(Engine::postgres, "produce to handler, p50"), "ms", peer, below(1)};
     Figure tail{on(Engine::postgres, "produce to handler, p99"), "ms", peer, below(1)};
 
-    for (int round = 0; round < more_rounds; ++round) {
+    for (int round = 0; round < latency_rounds; ++round) {
         Graphile graphile;
         const Rig rig(Engine::postgres);
         test::Process worker = graphile.start();
