@@ -44,6 +44,11 @@ void single_producers(Report& report) {
     Callers peer(rig.database(), "SELECT pgq.insert_event('jobs', 'job', $1)");
     Figure figure{on(Engine::postgres, "16 threads, one message a call"), "/s",
                   "PgQ on 16 connections", at_least(2)};
+
+    // The most that callers who share one commit could reach.
+    const auto table = bare_postgres_by(rig.database(), callers);
+    Figure ceiling{figure.name, "/s", "a bare insert of 16 rows at a time"};
+
     std::atomic<std::size_t> produced = 0;
     for (int round = 0; round < single_rounds; ++round) {
         figure.theirs.push_back(peer.rate());
@@ -51,10 +56,15 @@ void single_producers(Report& report) {
             rig.jobs().produce(payload());
             ++produced;
         }));
+        const double commits =
+            rate_of(1, scaled(round_length), [&](std::size_t /*caller*/) { table->produce(); });
+        ceiling.theirs.push_back(commits * callers);
     }
+    ceiling.ours = figure.ours;
     require(rig.head() == produced, "not every message was stored once");
     rig.drain();
     report.add(figure);
+    report.add(ceiling);
 }
 
 void sql_producers(Report& report) {

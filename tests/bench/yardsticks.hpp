@@ -12,7 +12,7 @@ class Yardstick {
   public:
     virtual ~Yardstick() = default;
 
-    // Stores batch_size messages in one durable transaction. Ids count from 1.
+    // Stores a batch of messages in one durable transaction. Ids count from 1.
     virtual void produce() = 0;
 
     // Fetches the id and the payload of every message.
@@ -31,6 +31,10 @@ class Yardstick {
 
 // A table of ids and payloads. Its drain reads range_size rows at a time, and acknowledges nothing.
 [[nodiscard]] std::unique_ptr<Yardstick> bare_postgres(const test::TestDatabase& database);
+
+// The same, with batches of another size than batch_size.
+[[nodiscard]] std::unique_ptr<Yardstick> bare_postgres_by(const test::TestDatabase& database,
+                                                          std::size_t batch);
 
 // The same table through SOCI. Its drain commits a cursor before and after each batch_size rows.
 [[nodiscard]] std::unique_ptr<Yardstick> bare_sqlite(const test::TestDatabase& database);
