@@ -56,26 +56,27 @@ std::vector<Produced> AppendQueue::append(const Context& context,
         if (context.ended()) {
             give_up(context, caller);
         }
-        if (callers_.front() != &caller) {
-            line_moved_.wait_until(lock, context.deadline);
-        } else if (leaving_ > 0) {
+        if (const std::shared_ptr<Flight> flight = flight_to_lead(caller)) {
+            has_leader_ = true;
+            fly(context, *flight, lock);
+            has_leader_ = false;
+            led = true;
+        } else if (callers_.front() == &caller && leaving_ > 0) {
             all_left_.wait_until(lock, context.deadline);
         } else {
-            const std::shared_ptr<Flight> flight =
-                caller.flight && !caller.flight->disbanded ? caller.flight : board();
-            fly(context, *flight, lock);
-            led = true;
+            line_moved_.wait_until(lock, context.deadline);
         }
     }
 
     // Outside the lock, or whoever woke would at once have to wait for it.
     const bool last = --leaving_ == 0;
+    last_to_leave_ = std::this_thread::get_id();
     lock.unlock();
     if (led) {
         line_moved_.notify_all();
     }
     if (last) {
-        all_left_.notify_one();
+        all_left_.notify_all();
     }
     if (caller.error) {
         throw Error(*caller.error);
@@ -83,7 +84,21 @@ std::vector<Produced> AppendQueue::append(const Context& context,
     return std::move(caller.produced);
 }
 
-std::shared_ptr<AppendQueue::Flight> AppendQueue::board() {
+// The first in line leads, unless the last to leave is back and aboard before that one has woken.
+// If any caller could, the append would often go without those who are just about to return.
+std::shared_ptr<AppendQueue::Flight> AppendQueue::flight_to_lead(const Caller& caller) {
+    const Caller& first = *callers_.front();
+    const bool may_lead = &caller == &first || last_to_leave_ == std::this_thread::get_id();
+    if (!may_lead || has_leader_ || leaving_ > 0) {
+        return nullptr;
+    }
+    if (!first.flight || first.flight->disbanded) {
+        board();
+    }
+    return caller.flight == first.flight ? caller.flight : nullptr;
+}
+
+void AppendQueue::board() {
     auto flight = std::make_shared<Flight>();
     std::size_t rows = 0;
     std::size_t bytes = 0;
@@ -109,7 +124,6 @@ std::shared_ptr<AppendQueue::Flight> AppendQueue::board() {
         }
     }
     flight->rows = flight->shared ? flight->copies.rows() : callers_.front()->rows;
-    return flight;
 }
 
 void AppendQueue::fly(const Context& context, Flight& flight, std::unique_lock<std::mutex>& lock) {
@@ -133,7 +147,7 @@ void AppendQueue::fly(const Context& context, Flight& flight, std::unique_lock<s
         land(flight, produced);
         return;
     }
-    // A cancellation is this caller's alone: the next in line carries on.
+    // A cancellation is this caller's alone: the first in line carries on.
     if (!error->transient() && !error->is(codes::cancelled)) {
         fail(flight, *error);
         return;
@@ -182,6 +196,7 @@ void AppendQueue::fail(Flight& flight, const Error& error) {
         }
     }
     std::erase_if(callers_, [](const Caller* caller) { return caller->done; });
+    wake_all();  // the first in line may have to take over from the leader
 }
 
 void AppendQueue::give_up(const Context& context, Caller& caller) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <thread>
 #include <vector>
 
 #include <weir/backend/message_log.hpp>
@@ -12,8 +13,8 @@
 
 namespace weir {
 
-// Lets concurrent callers share the appends to one stream. It has no thread and no timer: the
-// caller at the front sends whatever arrived while the last append committed. Any thread.
+// Lets concurrent callers share the appends to one stream. It has no thread and no timer: one
+// of the callers sends whatever arrived while the last append committed. Any thread.
 class AppendQueue {
   public:
     AppendQueue(backend::MessageLog& log, StreamId stream, Logger logger)
@@ -27,7 +28,8 @@ class AppendQueue {
     struct Caller;
     struct Flight;
 
-    std::shared_ptr<Flight> board();
+    std::shared_ptr<Flight> flight_to_lead(const Caller& caller);
+    void board();
     void fly(const Context& context, Flight& flight, std::unique_lock<std::mutex>& lock);
     void land(Flight& flight, const std::vector<Produced>& produced);
     void fail(Flight& flight, const Error& error);
@@ -41,11 +43,13 @@ class AppendQueue {
     std::mutex mutex_;
     std::deque<Caller*> callers_;  // those of the current flight, if any, are at the front
     std::condition_variable line_moved_;
+    bool has_leader_ = false;  // a caller is sending that flight, or pausing before it resends
 
     // Callers that have their answer, and have yet to wake. The next append waits for them, since
     // they often come straight back: else the callers would settle into halves that take turns.
     std::size_t leaving_ = 0;
     std::condition_variable all_left_;
+    std::thread::id last_to_leave_;
 };
 
 }  // namespace weir

@@ -1,7 +1,9 @@
 // Callers that share an append, over a real backend whose next calls the test can refuse.
 #include "producer/append_queue.hpp"
 
+#include <algorithm>
 #include <future>
+#include <set>
 
 #include <weir/client.hpp>
 
@@ -14,7 +16,10 @@ namespace append_queue_test {
 
 using namespace weir;
 
-// Refuses every append as unavailable until it is opened.
+constexpr std::string_view unwanted = "null";
+
+// Refuses every append as unavailable until it is opened, and for good any with an unwanted
+// payload.
 class Refusing final : public backend::MessageLog {
   public:
     explicit Refusing(backend::MessageLog& real) : real_(real) {}
@@ -25,6 +30,9 @@ class Refusing final : public backend::MessageLog {
         ++calls_;
         if (!open) {
             throw Error(codes::database_unavailable, "refused by the test");
+        }
+        if (std::ranges::count(rows, unwanted, &backend::NewRow::payload) > 0) {
+            throw Error(codes::invalid_message, "refused by the test");
         }
         return real_.append(context, stream, token, rows);
     }
@@ -107,6 +115,50 @@ TEST_CASE(
     log.open = true;
     CHECK(staying.get().size() == 1);
     CHECK(client.stream("jobs").get({}).head <= (in_doubt ? 2 : 1));
+}
+
+TEST_CASE("among callers that come straight back, a refusal reaches its own caller alone") {
+    constexpr int callers = 8;
+    constexpr int calls = 400;
+    constexpr int refuse_every = 40;
+    const test::TestDatabase database(test::Engine::sqlite);
+    const Client client(database.config());
+    const StreamId stream = client.declare({}, StreamSpec{.name = "jobs"}).id;
+    Refusing log(client.session()->backend({}).log());
+    log.open = true;
+    AppendQueue queue(log, stream, Logger());
+
+    // A caller that nobody wakes fails at this deadline.
+    const Context patience = Context{}.within(std::chrono::minutes(1));
+    const auto produce_all = [&](int caller) {
+        std::vector<MessageId> ids;
+        for (int call = 0; call < calls; ++call) {
+            const bool refused = (call + caller * 5) % refuse_every == 0;
+            const backend::NewRow row{.payload = refused ? unwanted : "1"};
+            try {
+                ids.push_back(queue.append(patience, {&row, 1}).at(0).message_id);
+            } catch (const Error& error) {
+                if (!refused || !error.is(codes::invalid_message)) {
+                    throw;
+                }
+            }
+        }
+        return ids;
+    };
+    std::vector<std::future<std::vector<MessageId>>> running;
+    running.reserve(callers);
+    for (int caller = 0; caller < callers; ++caller) {
+        running.push_back(std::async(std::launch::async, produce_all, caller));
+    }
+
+    std::set<MessageId> stored;
+    for (auto& each : running) {
+        const std::vector<MessageId> ids = each.get();
+        CHECK(std::ranges::is_sorted(ids));
+        stored.insert(ids.begin(), ids.end());
+    }
+    CHECK(std::ssize(stored) == callers * (calls - calls / refuse_every));
+    CHECK(client.stream("jobs").get({}).head == std::ssize(stored));
 }
 
 }  // namespace append_queue_test
