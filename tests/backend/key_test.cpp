@@ -1,4 +1,6 @@
 // What holds a key, what blocks a row, and what is armed.
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "backend/fixture.hpp"
@@ -213,6 +215,29 @@ TEST_CASE_METHOD(Keys, "a blocked suspect is not reported as due") {
     settle(first, {.finished = {1}});
     CHECK(claim_exceptions().suspects_due);
     CHECK(claim_exceptions(1, long_lease, true).ids() == Ids{2});
+}
+
+TEST_CASE_METHOD(Keys, "a claim that is tried again after its lease ran out keeps a key's order") {
+    fill_k(2);
+    leave_as({keyed(1, ready, ordered), keyed(2, deferred, ordered)});
+    const ExceptionLease unheard = claim_exceptions(100, no_time);
+    REQUIRE(unheard.ids() == Ids{1, 2});
+
+    Claim again{group, unheard.token, 100, long_lease};
+    if (GENERATE(false, true) &&
+        std::string_view(descriptor.name) != "sqlite") {  // which loses no replies
+        again.token = new_token();
+        again.unanswered = {&unheard.token, 1};
+    }
+    SECTION("if another has taken the first of its rows") {
+        REQUIRE(claim_exceptions(1).ids() == Ids{1});
+        CHECK(claims.claim_exceptions(context, {again}).rows.empty());
+    }
+    SECTION("and if none has, no row is charged for a run that never began") {
+        const ClaimedExceptions claimed = claims.claim_exceptions(context, {again});
+        CHECK(ids_of(claimed.messages).at(0) == 1);  // 2 may come with it, or in the next claim
+        CHECK(std::ranges::none_of(claimed.rows, &ClaimedException::expired));
+    }
 }
 
 TEST_CASE_METHOD(Keys, "a long queue behind one key holds up no other key") {

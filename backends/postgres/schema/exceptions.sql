@@ -77,6 +77,7 @@ DECLARE
     chosen bigint[];
     v_places tid[];
     deferred bigint[];
+    any_lapsed boolean;
     any_restricted boolean;
     v_last bigint;
     v_keys text[];
@@ -89,8 +90,14 @@ BEGIN
     IF p_unanswered <> '{}' THEN
         UPDATE weir.exception_rows SET token = p_token WHERE token = ANY (p_unanswered);
     END IF;
-    SELECT array_agg(id), array_agg(ctid) INTO chosen, v_places
+    SELECT array_agg(id), array_agg(ctid), bool_or(due_at <= p_now) INTO chosen, v_places, any_lapsed
     FROM weir.exception_rows WHERE token = p_token;
+    -- Another may have taken the rows that these follow. None has run, so they are chosen afresh.
+    IF any_lapsed THEN
+        UPDATE weir.exception_rows SET state = 'ready', token = NULL, due_at = least(due_at, p_now)
+        WHERE ctid = ANY (v_places);
+        chosen := NULL;
+    END IF;
     IF chosen IS NULL AND NOT grp.paused THEN
         SELECT array_agg(id), array_agg(ctid), bool_or(concurrency <> 'parallel')
         INTO chosen, v_places, any_restricted

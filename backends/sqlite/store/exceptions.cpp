@@ -192,6 +192,11 @@ ClaimedExceptions held_under(Transaction& tx, const Cursor& cursor, Token token)
 
 ClaimedExceptions take_exceptions(Transaction& tx, const ExceptionClaim& request) {
     const Cursor cursor = require_cursor(tx, request.claim.group);
+    // Another may have taken the rows that these follow. None has run, so they are chosen afresh.
+    tx.run(
+        R"(UPDATE weir_exception INDEXED BY weir_exception_token SET state = 'ready', token = NULL
+              WHERE group_id = ?1 AND token = ?2 AND due_at <= ?3)",
+        cursor.group, request.claim.token, tx.now());
     ClaimedExceptions claimed = held_under(tx, cursor, request.claim.token);
     if (cursor.paused) {
         return claimed;

@@ -48,6 +48,8 @@ struct ClaimedRange {
     Time now{};
 };
 
+// If this claim's earlier tries hold rows whose lease has run out, those become ready, uncharged,
+// and are chosen like any others. What is left of such a lease may lack the first row of a key.
 struct ExceptionClaim {
     Claim claim{};
     bool suspects = false;       // take suspects, and no others; or the reverse
