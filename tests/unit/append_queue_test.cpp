@@ -157,7 +157,7 @@ TEST_CASE("among callers that come straight back, a refusal reaches its own call
         CHECK(std::ranges::is_sorted(ids));
         stored.insert(ids.begin(), ids.end());
     }
-    CHECK(std::ssize(stored) == callers * (calls - calls / refuse_every));
+    CHECK(std::ssize(stored) == std::ptrdiff_t{callers} * (calls - calls / refuse_every));
     CHECK(client.stream("jobs").get({}).head == std::ssize(stored));
 }
 
