@@ -6,6 +6,7 @@
 #include <weir/limits.hpp>
 
 #include "reading.hpp"
+#include "row_formats.hpp"
 #include "subjects.hpp"
 
 namespace weir::postgres {
@@ -68,10 +69,10 @@ class Claims final : public backend::Claims {
 
     std::optional<backend::ClaimedRange> claim_range(const Context& context,
                                                      const backend::Claim& claim) override {
-        const Result claimed = pool_.write(
-            context,
-            "CALL weir.claim_range($1, $2, $3, $4, $5, $6, NULL, NULL, NULL, NULL, NULL, NULL)",
-            claim_parameters(claim));
+        const Result claimed = pool_.write(context,
+                                           "CALL weir.claim_range($1, $2, $3, $4, $5, $6, "
+                                           "NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)",
+                                           claim_parameters(claim));
         const std::vector<Cell>& row = claimed.row();
         if (row[0].null) {
             return std::nullopt;
@@ -81,7 +82,9 @@ class Claims final : public backend::Claims {
             .pending = row[2].null ? std::nullopt : std::optional(row[2].numbers()),
             .reclaims = static_cast<std::int32_t>(row[3].number()),
             .reclaimed = row[4].flag(),
-            .now = row[5].time()};
+            .now = row[5].time(),
+            .at_head = row[6].flag(),
+            .messages = row[7].null ? std::nullopt : std::optional(from_json(row[7]))};
     }
 
     std::optional<std::vector<backend::KeyState>> reserve_keys(

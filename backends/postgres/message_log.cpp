@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include <weir/limits.hpp>
 
@@ -26,22 +27,24 @@ class MessageLog final : public backend::MessageLog {
         const bool marked = std::ranges::any_of(rows, [](const backend::NewRow& row) {
             return row.bytes() > limits::small_message_bytes_max || row.schedule != ScheduleId{};
         });
-        Parameters parameters{stream, token, marked};
+        Parameters parameters{stream, token, marked, covered(stream)};
         parameters.push_back(payloads_of(rows));
         const Result stored =
             std::ranges::all_of(rows, &backend::NewRow::plain)
-                ? write_to_log(pool_, context, "CALL weir.append($1, $2, $3, $4, NULL, NULL, NULL)",
-                               parameters)
+                ? write_to_log(pool_, context,
+                               "CALL weir.append($1, $2, $3, $4, $5, NULL, NULL, NULL)", parameters)
                 : write_to_log(pool_, context,
-                               "CALL weir.append($1, $2, $3, $4, "
-                               "ROW($5, $6, $7, $8, $9, $10, $11, $12, $13, $14), NULL, NULL)",
+                               "CALL weir.append($1, $2, $3, $4, $5, "
+                               "ROW($6, $7, $8, $9, $10, $11, $12, $13, $14, $15), NULL, NULL)",
                                std::move(parameters) + fields_of(rows));
+        set_covered(stream, stored.row()[0].number());
+
         std::vector<Produced> produced;
         produced.reserve(rows.size());
-        for (const std::int64_t answer : stored.row()[1].numbers()) {
+        for (const std::int64_t answer : stored.row()[2].numbers()) {
             produced.push_back({.message_id = std::abs(answer), .duplicate = answer < 0});
         }
-        for (MessageId id = stored.row()[0].number() - std::ssize(rows);
+        for (MessageId id = stored.row()[1].number() - std::ssize(rows);
              produced.size() < rows.size();) {
             produced.push_back({.message_id = ++id});
         }
@@ -104,10 +107,21 @@ class MessageLog final : public backend::MessageLog {
     }
 
   private:
+    std::int64_t covered(StreamId stream) {
+        const std::scoped_lock lock(mutex_);
+        return covered_[stream];
+    }
+
+    void set_covered(StreamId stream, std::int64_t until) {
+        const std::scoped_lock lock(mutex_);
+        covered_[stream] = until;
+    }
+
     Pool& pool_;
     Reader reader_{pool_};
 
     std::mutex mutex_;
+    std::map<StreamId, std::int64_t> covered_;  // see weir.announce_unless_covered
     std::string seen_;  // the snapshot of the last complete pass over the outbox
     std::uint64_t breaks_ = 0;
     Instant full_scan_at_;

@@ -98,6 +98,18 @@ void unpack_one(const std::vector<Cell>& pack, std::vector<Row>& rows) {
     }
 }
 
+std::string_view text_in(const Value& value) {
+    return value.is_null() ? std::string_view() : value.get<std::string>();
+}
+
+std::int64_t number_in(const Value& value, std::int64_t otherwise) {
+    return value.is_null() ? otherwise : value.get<std::int64_t>();
+}
+
+std::optional<Time> time_in(const Value& value) {
+    return value.is_null() ? std::nullopt : std::optional(Time(Duration(number_in(value, 0))));
+}
+
 }  // namespace
 
 std::string row_query(std::string_view source) {
@@ -163,6 +175,28 @@ backend::Rows from_packs(const Result& result) {
         std::ranges::sort(unpacked.rows, {}, &Row::id);
     }
     return unpacked;
+}
+
+backend::Rows from_json(const Cell& cell) {
+    const auto messages = std::make_shared<const Value>(cell.json());
+    backend::Rows found{.storage = messages};
+    for (const Value& message : messages->get<Array>()) {
+        const Value& extras = message["extras"];
+        Row& row = found.rows.emplace_back();
+        row.id = message["id"].get<std::int64_t>();
+        row.produced_at = Time(Duration(message["produced_at"].get<std::int64_t>()));
+        row.payload = text_in(message["payload"]);
+        row.key = text_in(message["key"]);
+        row.routing_key = text_in(message["routing_key"]);
+        row.headers = text_in(message["headers"]);
+        row.idempotency_key = text_in(extras["idempotency_key"]);
+        row.options = text_in(extras["options"]);
+        row.schema_version = static_cast<std::int32_t>(number_in(extras["schema_version"], 1));
+        row.deliver_at = time_in(extras["deliver_at"]);
+        row.schedule = ScheduleId{number_in(extras["schedule_id"], 0)};
+        row.scheduled_at = time_in(extras["scheduled_at"]);
+    }
+    return found;
 }
 
 }  // namespace weir::postgres

@@ -1,4 +1,4 @@
-// The two forms in which messages come from the server. `source` is a FROM clause over a
+// The forms in which messages come from the server. `source` is a FROM clause over a
 // partition of the log, and what follows it.
 #pragma once
 
@@ -20,5 +20,8 @@ namespace weir::postgres {
 // come back in id order.
 [[nodiscard]] std::string packing_query(std::string_view source);
 [[nodiscard]] backend::Rows from_packs(const Result& result);
+
+// An array of the log's rows, as weir.few_messages gives. None is compacted.
+[[nodiscard]] backend::Rows from_json(const Cell& cell);
 
 }  // namespace weir::postgres

@@ -57,14 +57,20 @@ void persist_claim(const Instance& instance, const Context& patience, Batch::Lea
     });
 }
 
-void read_range(Instance& instance, Batch& batch, const backend::ClaimedRange& claimed,
+void read_range(Instance& instance, Batch& batch, backend::ClaimedRange& claimed,
                 std::size_t asked) {
+    const Filter& filter = batch.policy->config().filter;
     backend::Rows rows;
     const Context patience{.stop = instance.stop.get_token(), .deadline = batch.lease_end};
-    if (!persist(instance, Kind::range, patience, [&] {
-            rows = instance.backend.log().read(instance.until_abort(), instance.group.stream_id,
-                                               claimed.ids, batch.policy->config().filter);
-        })) {
+    if (claimed.messages) {
+        rows = std::move(*claimed.messages);
+        std::erase_if(rows.rows, [&](const backend::Row& row) {
+            return !filter.admits(row.routing_key, row.schema_version);
+        });
+    } else if (!persist(instance, Kind::range, patience, [&] {
+                   rows = instance.backend.log().read(
+                       instance.until_abort(), instance.group.stream_id, claimed.ids, filter);
+               })) {
         instance.queue.remove(batch);
         return;
     }
@@ -170,6 +176,7 @@ void claim_ranges(Instance& instance) {
         Batch::Lease lease{.kind = Kind::range};
         std::shared_ptr<const Policy> policy;
         std::optional<backend::ClaimedRange> claimed;
+        const bool woken = instance.woken.exchange(false);
         persist_claim(instance, instance.until_stop(), lease, policy, *size,
                       [&](const backend::Claim& claim) {
                           claimed =
@@ -196,7 +203,8 @@ void claim_ranges(Instance& instance) {
         }
         instance.queue.end_turn(Kind::range, batch);
         read_range(instance, *batch, *claimed, *size);
-        if (!full) {
+        // Where wake-ups are arriving, the next append brings its own.
+        if (!full && !(claimed->at_head && woken)) {
             instance.queue.hint(Kind::range);
         }
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <stop_token>
@@ -45,6 +46,7 @@ class Instance {
     const host::HandlerSite site;
     SoloGate* const gate;  // null where handlers run in processes of their own
     WorkQueue queue;
+    std::atomic<bool> woken = false;  // by an append to its stream, since its last claim of a range
     std::stop_source stop;
     std::stop_source abort;
 

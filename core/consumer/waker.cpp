@@ -29,6 +29,7 @@ void Waker::wake(StreamId stream) {
     const std::scoped_lock lock(mutex_);
     for (const Entry& entry : entries_) {
         if (stream == StreamId{} || stream == entry.instance->group.stream_id) {
+            entry.instance->woken = stream != StreamId{};
             entry.instance->queue.hint(Kind::range);
         }
     }

@@ -21,10 +21,13 @@ WorkQueue::WorkQueue(const ConsumerTuning& tuning, SoloGate* gate)
       batches_max_(tuning.parallelism + spare_batches_max),
       sizer_(tuning.parallelism, tuning.batch_limit) {}
 
+// This and set_phase are on a new message's way to its handler. They notify outside the lock, or
+// whoever woke would at once have to wait for it.
 void WorkQueue::hint(Kind kind, Instant at) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     if (at < claims(kind).hint_at) {
         claims(kind).hint_at = at;
+        lock.unlock();
         claims(kind).wake.notify_one();
     }
 }
@@ -84,10 +87,11 @@ void WorkQueue::add(BatchPtr batch) {
 }
 
 void WorkQueue::set_phase(Batch& batch, Batch::Phase phase) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     batch.phase = phase;
-    workers_wake_.notify_all();
     changed_ = true;
+    lock.unlock();
+    workers_wake_.notify_all();
     recorder_wake_.notify_one();
 }
 

@@ -81,6 +81,41 @@ TEST_CASE_METHOD(Log, "every field comes back as it was appended") {
     CHECK(streams.find(context, stream).value().head == 4);
 }
 
+TEST_CASE_METHOD(Log, "the messages that a claim brings along are those that a read gives") {
+    stream = add_stream({.name = "short", .partition_size = 1'000});
+    group = add_group("readers");
+    const auto brings = [&](const std::vector<NewRow>& rows) {
+        append(rows);
+        const RangeLease lease = claim(rows.size());
+        if (!lease.messages) {
+            return false;
+        }
+        const Rows read = log.read(context, stream, lease.ids, {});
+        REQUIRE(ids_of(*lease.messages) == ids_of(read));
+        for (std::size_t i = 0; i < read.rows.size(); ++i) {
+            check_same(lease.messages->rows[i], read.rows[i]);
+            CHECK(lease.messages->rows[i].produced_at == read.rows[i].produced_at);
+            CHECK(lease.messages->rows[i].superseded == read.rows[i].superseded);
+        }
+        return true;
+    };
+
+    NewRow uncompacted = full_row;
+    uncompacted.rank.reset();
+    const NewRow plain{.payload = "null"};
+    const bool brought =
+        brings({plain,
+                uncompacted,
+                {.payload = "7", .schedule = ScheduleId{5}, .scheduled_at = Time(1s)}});
+    CHECK((brought || std::string_view(descriptor.name) != "postgres"));
+
+    const std::string large = '"' + std::string(limits::small_message_bytes_max, 'x') + '"';
+    brings({plain, {.payload = large}, plain});
+    brings({plain, compacted(1), compacted(2)});
+    brings(std::vector(990, plain));
+    brings({plain, plain, plain});  // across two partitions
+}
+
 // A backend may store and fetch many messages in another way than a few.
 TEST_CASE_METHOD(Log, "a long batch comes back as it was appended, read whole or in parts") {
     Texts payloads(1'000);

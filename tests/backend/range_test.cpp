@@ -29,11 +29,23 @@ TEST_CASE_METHOD(Fixture, "ranges follow one another up to the head") {
     CHECK(exceptions().empty());
 }
 
+TEST_CASE_METHOD(Fixture, "a claim that leaves something to claim never says it is at the head") {
+    fill(5);
+    CHECK_FALSE(claim(2, no_time).at_head);
+    tick();
+    const RangeLease reclaimed = claim();
+    CHECK_FALSE(reclaimed.at_head);
+    settle(reclaimed, {.returned = {1, 2}});
+    CHECK_FALSE(claim().at_head);
+    CHECK((claim().at_head || std::string_view(descriptor.name) != "postgres"));
+}
+
 TEST_CASE_METHOD(Fixture, "a claim ends with the large message that reaches the cap on bytes") {
     const std::string large = '"' + std::string(limits::range_bytes_max / 2, 'x') + '"';
     append({{.payload = "1"}, {.payload = large}, {.payload = large}, {.payload = "1"}});
     const RangeLease lease = claim();
     CHECK(lease.ids == IdRange{0, 3});
+    CHECK_FALSE(lease.at_head);
     settle(lease, {.unfinished = {{.id = 2}, {.id = 3}}});
     tick();
     leave_as({{.id = 4}});

@@ -89,16 +89,16 @@ CREATE FUNCTION weir.store(p_stream integer, p_payloads text[], fields weir.fiel
 DECLARE
     v_now bigint := weir.now();
     v_after bigint;
-    v_room_until bigint;  -- the end of the head's partition
+    v_room bigint;
     v_head bigint;
     v_ids bigint[];  -- negative for a duplicate
     v_answers bigint[];
 BEGIN
-    SELECT a.head, (SELECT high FROM weir.partitions
-                    WHERE stream_id = p_stream AND high >= a.head AND low < a.head LIMIT 1)
-    INTO v_after, v_room_until FROM weir.appends a WHERE stream_id = p_stream ORDER BY head DESC LIMIT 1;
+    SELECT head, room INTO v_after, v_room FROM weir.appends
+    WHERE stream_id = p_stream ORDER BY head DESC LIMIT 1;
     IF NOT FOUND THEN
         v_after := 0;
+        v_room := 0;
     END IF;
     v_head := v_after + coalesce(cardinality(p_payloads), 0);
 
@@ -123,8 +123,9 @@ BEGIN
     IF v_head > v_after THEN
         -- Even if the next partition exists. If another has only just made it, waiting for that one's
         -- lock is what lets the insert see it. This is also where a destroyed stream is noticed.
-        IF v_head > coalesce(v_room_until, 0) THEN
+        IF v_head > v_room THEN
             PERFORM weir.make_partitions(p_stream, v_after, v_head);
+            SELECT high INTO v_room FROM weir.partitions_in(p_stream, v_head - 1, v_head);
         END IF;
         -- Naming the partition would spare routing each row, but would be planned afresh each time,
         -- with several copies of the payloads, which costs more.
@@ -144,20 +145,47 @@ BEGIN
                  m (id, payload, key, routing_key, headers, a, b, c, d, e, f, g)
             WHERE id > 0;
         END IF;
-        INSERT INTO weir.appends VALUES (p_stream, v_head, p_token, v_now, v_answers);
+        INSERT INTO weir.appends VALUES (p_stream, v_head, p_token, v_now, v_room, v_answers);
     END IF;
-    RETURN ROW(p_stream, v_head, p_token, v_now, v_answers)::weir.appends;
+    RETURN ROW(p_stream, v_head, p_token, v_now, v_room, v_answers)::weir.appends;
 END $$;
 
 -- Wakes listeners. It belongs in a transaction of its own after an append's: NOTIFY holds a lock on the
--- whole cluster through its commit, and that way the commit has nothing to flush.
-CREATE FUNCTION weir.announce_append(p_stream bigint) RETURNS void LANGUAGE sql
-RETURN pg_notify('weir.appended', p_stream::text);
+-- whole cluster through its commit, and that way the commit has nothing to flush. `p_again` asks them
+-- to look once more after that many microseconds.
+CREATE FUNCTION weir.announce_append(p_stream bigint, p_again bigint DEFAULT 0) RETURNS void
+LANGUAGE sql RETURN pg_notify('weir.appended', p_stream::text || ' ' || p_again::text);
 
-CREATE PROCEDURE weir.append(p_stream bigint, p_token bigint, p_marked boolean, p_payloads text[],
-                             fields weir.fields, OUT p_head bigint, OUT p_answers bigint[])
+-- Lets appends that come back to back share announcements. Listeners are known to look at the stream at
+-- or after `p_covered`, so whatever has committed by then needs none. Gives the next such time.
+CREATE FUNCTION weir.announce_unless_covered(p_stream bigint, p_covered bigint, p_began bigint)
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    span CONSTANT bigint := 4000;
+    gap_max CONSTANT bigint := 500;  -- between appends that count as back to back
+    v_now bigint := weir.now();
+    v_again bigint;
+    ignored text;
+BEGIN
+    -- Bounded on both sides, since a clock can be set back.
+    IF v_now BETWEEN p_covered - span AND p_covered - 1 THEN
+        RETURN p_covered;
+    END IF;
+    v_again := CASE WHEN p_began < p_covered + gap_max THEN span ELSE 0 END;
+    ignored := weir.announce_append(p_stream, v_again);
+    RETURN v_now + v_again;
+END $$;
+
+-- `p_covered` is what the caller's last append to the stream gave back, or 0.
+CREATE PROCEDURE weir.append(p_stream bigint, p_token bigint, p_marked boolean, INOUT p_covered bigint,
+                             p_payloads text[], fields weir.fields, OUT p_head bigint,
+                             OUT p_answers bigint[])
 LANGUAGE plpgsql AS $$
 DECLARE
+    v_after bigint;
+    v_room bigint;
+    v_now bigint;
+    v_repeat boolean;
     stored weir.appends;
     ignored text;
 BEGIN
@@ -167,20 +195,30 @@ BEGIN
     END IF;
     ignored := weir.use_settings();
     ignored := weir.lock('weir.streams', p_stream);
-    SELECT head, answers INTO p_head, p_answers FROM weir.appends WHERE token = p_token;
-    IF FOUND THEN
+    SELECT head, head + cardinality(p_payloads), room, weir.now(),
+           EXISTS (SELECT FROM weir.appends WHERE token = p_token)
+    INTO v_after, p_head, v_room, v_now, v_repeat
+    FROM weir.appends WHERE stream_id = p_stream ORDER BY head DESC LIMIT 1;
+
+    IF v_repeat THEN
         -- A repeat writes too, so that its commit waits for a standby that the first may not have reached.
-        UPDATE weir.appends SET at = at WHERE token = p_token;
+        UPDATE weir.appends SET at = at WHERE token = p_token RETURNING head, answers INTO p_head, p_answers;
         COMMIT;
         RETURN;  -- the announcement may be what failed the first time
-    END IF;
-    stored := weir.store(p_stream::integer, p_payloads, fields, p_marked, p_token);
-    p_head := stored.head;
-    p_answers := stored.answers;
-    -- So does a batch of nothing but duplicates.
-    IF 0 > ALL (p_answers) THEN
-        UPDATE weir.appends SET at = at WHERE stream_id = p_stream AND head = p_head;
+    ELSIF p_head <= v_room AND num_nulls(fields) = 1 AND NOT p_marked THEN
+        -- All that weir.store would do with them.
+        INSERT INTO weir.log
+        SELECT generate_series(v_after + 1, p_head), v_now, p_stream::integer, unnest(p_payloads);
+        INSERT INTO weir.appends VALUES (p_stream, p_head, p_token, v_now, v_room);
+    ELSE
+        stored := weir.store(p_stream::integer, p_payloads, fields, p_marked, p_token);
+        p_head := stored.head;
+        p_answers := stored.answers;
+        -- A batch of nothing but duplicates writes for the standby's sake too.
+        IF 0 > ALL (p_answers) THEN
+            UPDATE weir.appends SET at = at WHERE stream_id = p_stream AND head = p_head;
+        END IF;
     END IF;
     COMMIT;
-    ignored := weir.announce_append(p_stream);
+    p_covered := weir.announce_unless_covered(p_stream, p_covered, v_now);
 END $$;

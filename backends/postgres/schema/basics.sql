@@ -63,8 +63,8 @@ END $$;
 CREATE FUNCTION weir.lock_group(p_group bigint) RETURNS weir.group_rows LANGUAGE plpgsql AS $$
 DECLARE
     grp weir.group_rows;
+    ignored text := weir.lock('weir.group_rows', p_group);
 BEGIN
-    PERFORM weir.lock('weir.group_rows', p_group);
     SELECT * INTO grp FROM weir.group_rows WHERE id = p_group;
     IF NOT FOUND THEN
         RAISE 'the group with id % has been destroyed', p_group USING ERRCODE = 'WR014';
@@ -92,8 +92,8 @@ DECLARE
          ORDER BY low LIMIT 1), p_claimed);
 BEGIN
     IF p_claimed <> was.claimed OR v_committed <> was.committed THEN
-        INSERT INTO weir.cursors VALUES (was.group_id, was.step + 1, p_claimed, v_committed);
-        DELETE FROM weir.cursors WHERE group_id = was.group_id AND step = was.step;
+        UPDATE weir.cursors SET step = step + 1, claimed = p_claimed, committed = v_committed
+        WHERE group_id = was.group_id AND step = was.step;
     END IF;
 END $$;
 

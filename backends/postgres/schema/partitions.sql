@@ -79,6 +79,30 @@ BEGIN
     END LOOP;
 END $$;
 
+-- A short range's messages as a JSON array, if they are small, in one partition, and none is compacted
+-- or gone. Else NULL, and so after an error too: the read that then follows will report it.
+CREATE FUNCTION weir.few_messages(p_stream integer, p_low bigint, p_high bigint) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+    part weir.partitions;
+    message record;  -- naming the log's type would wait for its lock
+    found_ones text[];
+    ignored text;
+BEGIN
+    ignored := weir.use_settings() || set_config('lock_timeout', '10ms', true);
+    SELECT * INTO part FROM weir.partitions_in(p_stream, p_low, p_high) LIMIT 1;
+    FOR message IN EXECUTE format('SELECT * FROM %s WHERE id > $1 AND id <= $2 ORDER BY id',
+                                  weir.table_of(part)) USING p_low, p_high LOOP
+        EXIT WHEN (message.extras).rank IS NOT NULL
+               OR weir.is_large(octet_length(message.payload) + coalesce(octet_length(message.headers), 0));
+        found_ones := found_ones || to_json(message)::text;
+    END LOOP;
+    RETURN CASE WHEN cardinality(found_ones) = p_high - p_low
+                THEN '[' || array_to_string(found_ones, ',') || ']' END;
+EXCEPTION WHEN OTHERS THEN
+    RETURN NULL;
+END $$;
+
 -- Those of `p_ids` that are retained.
 CREATE FUNCTION weir.messages_with(p_stream integer, p_ids bigint[]) RETURNS SETOF weir.log
 LANGUAGE sql STABLE AS $$

@@ -15,46 +15,57 @@ BEGIN
             WHERE bytes >= p_bytes_max LIMIT 1);
 END $$;
 
-CREATE FUNCTION weir.new_range_end(p_stream integer, p_claimed bigint, p_messages_max bigint,
-                                   p_bytes_max bigint) RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE FUNCTION weir.new_range_end(p_stream integer, p_claimed bigint, p_head bigint,
+                                   p_messages_max bigint, p_bytes_max bigint) RETURNS bigint
+LANGUAGE plpgsql AS $$
 DECLARE
-    v_head bigint := weir.head(p_stream);
     v_after bigint := p_claimed;
     v_high bigint;
 BEGIN
-    IF v_head - p_claimed > p_messages_max THEN
-        v_after := coalesce((weir.message_after(p_stream, p_claimed)).id - 1, v_head);
+    IF p_head - p_claimed > p_messages_max THEN
+        v_after := coalesce((weir.message_after(p_stream, p_claimed)).id - 1, p_head);
     END IF;
-    v_high := least(v_head, v_after + p_messages_max);
+    v_high := least(p_head, v_after + p_messages_max);
     RETURN coalesce(weir.byte_limit(p_stream, v_after, v_high, NULL, p_bytes_max), v_high);
 END $$;
 
--- `p_low` comes back NULL if there is nothing to claim.
+-- `p_low` comes back NULL if there is nothing to claim. `p_messages` spares a short range its read.
 CREATE PROCEDURE weir.claim_range(
     p_group bigint, p_token bigint, p_messages_max bigint, p_lease bigint, p_bytes_max bigint,
     p_unanswered bigint[], OUT p_low bigint, OUT p_high bigint, OUT p_pending bigint[],
-    OUT p_reclaims bigint, OUT p_reclaimed boolean, OUT p_now bigint)
+    OUT p_reclaims bigint, OUT p_reclaimed boolean, OUT p_now bigint, OUT p_at_head boolean,
+    OUT p_messages text)
 LANGUAGE plpgsql AS $$
 DECLARE
-    grp weir.group_rows;
-    cur weir.cursors;
+    grp record;
     range weir.ranges;
+    ignored text;
 BEGIN
-    CALL weir.begin_write();
-    grp := weir.lock_group(p_group);
+    -- A new message waits for this procedure, so the usual way has as few statements as it can.
+    IF NOT weir.is_read_committed() THEN
+        CALL weir.begin_write();
+    END IF;
+    ignored := weir.use_settings();
+    ignored := weir.lock('weir.group_rows', p_group);
     p_now := weir.now();
-    SELECT * INTO cur FROM weir.cursor_of(grp.id);
+    SELECT g.id, g.stream_id, g.paused, c.step, c.claimed, c.committed,
+           coalesce((SELECT head FROM weir.appends WHERE stream_id = g.stream_id
+                     ORDER BY head DESC LIMIT 1), 0) AS head
+    INTO grp FROM weir.group_rows g, weir.cursor_of(p_group) c WHERE g.id = p_group;
+    IF NOT FOUND THEN
+        PERFORM weir.lock_group(p_group);  -- for its error
+    END IF;
     IF p_unanswered <> '{}' THEN
         -- A token names one range. Any other that those tries got is left to expire.
         UPDATE weir.ranges SET token = p_token
         WHERE group_id = grp.id AND low = (
             SELECT low FROM weir.ranges
-            WHERE group_id = grp.id AND low >= cur.committed AND token = ANY (p_unanswered || p_token)
+            WHERE group_id = grp.id AND low >= grp.committed AND token = ANY (p_unanswered || p_token)
             ORDER BY token <> p_token, low LIMIT 1);
     END IF;
-    IF cur.committed < cur.claimed THEN
+    IF grp.committed < grp.claimed THEN
         SELECT * INTO range FROM weir.ranges
-        WHERE group_id = grp.id AND low >= cur.committed
+        WHERE group_id = grp.id AND low >= grp.committed
           AND (token = p_token OR (NOT grp.paused AND (token IS NULL OR expires_at <= p_now)))
         ORDER BY token IS DISTINCT FROM p_token, low LIMIT 1;
     END IF;
@@ -76,11 +87,13 @@ BEGIN
             reclaims = range.reclaims, reclaimed = range.reclaimed, pending = range.pending
         WHERE group_id = grp.id AND low = range.low;
     ELSIF NOT grp.paused THEN
-        range.high := weir.new_range_end(grp.stream_id, cur.claimed, p_messages_max, p_bytes_max);
-        IF range.high > cur.claimed THEN
+        range.high := weir.new_range_end(grp.stream_id, grp.claimed, grp.head, p_messages_max, p_bytes_max);
+        p_at_head := range.high = grp.head;
+        IF range.high > grp.claimed THEN
             INSERT INTO weir.ranges (group_id, low, high, token, expires_at)
-            VALUES (grp.id, cur.claimed, range.high, p_token, p_now + p_lease) RETURNING * INTO range;
-            PERFORM weir.move_cursor(cur, range.high);
+            VALUES (grp.id, grp.claimed, range.high, p_token, p_now + p_lease) RETURNING * INTO range;
+            UPDATE weir.cursors SET step = step + 1, claimed = range.high
+            WHERE group_id = grp.id AND step = grp.step;
         END IF;
     END IF;
 
@@ -90,6 +103,9 @@ BEGIN
     p_reclaims := range.reclaims;
     p_reclaimed := range.reclaimed;
     COMMIT;
+    IF p_high - p_low <= 16 THEN
+        p_messages := weir.few_messages(grp.stream_id, p_low, p_high);
+    END IF;
 END $$;
 
 -- What a batch of messages left behind, a column at a time.
@@ -167,6 +183,7 @@ DECLARE
     cur weir.cursors;
     range weir.ranges;
     v_now bigint;
+    ignored text;
 BEGIN
     CALL weir.begin_write();
     grp := weir.lock_group(p_group);
@@ -192,7 +209,8 @@ BEGIN
             VALUES (grp.id, p_returned[1] - 1, range.high, v_now, range.reclaims, range.reserved,
                     p_returned);
         END IF;
-        PERFORM weir.move_cursor(cur, cur.claimed), weir.write_results(grp, results, v_now);
+        ignored := weir.move_cursor(cur, cur.claimed);
+        ignored := weir.write_results(grp, results, v_now);
         IF results.keys <> '{}' THEN
             PERFORM weir.arm(grp.id, results.keys, v_now);
         END IF;

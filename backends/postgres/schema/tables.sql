@@ -79,6 +79,7 @@ CREATE TABLE weir.appends (
     head      bigint NOT NULL,
     token     bigint,  -- by which a batch that is sent again is known
     at        bigint NOT NULL,
+    room      bigint NOT NULL DEFAULT 0,  -- the head's partition holds the ids up to this
     answers   bigint[],  -- each message's id, negative for a duplicate; NULL if all were stored
     PRIMARY KEY (stream_id, head)
 );
@@ -132,8 +133,8 @@ CREATE TABLE weir.group_rows (
     UNIQUE (stream_id, name)
 );
 
--- A group's cursor is its row with the highest step. It moves by an insert and a delete, because finding
--- an updated row means walking every version that an old snapshot keeps alive.
+-- A group's cursor is its row with the highest step. Each move raises the step, because finding a row
+-- whose key stays the same means walking every version that an old snapshot keeps alive.
 CREATE TABLE weir.cursors (
     group_id  integer NOT NULL,
     step      bigint NOT NULL,

@@ -34,6 +34,17 @@ std::string describe(const Delivery& delivery, const Run& run) {
                        run.process, format_time(Time(Duration(run.started_at))));
 }
 
+std::string describe(std::span<const Run> runs) {
+    std::string text;
+    for (const Run& run : runs) {
+        text += fmt::format(" [attempt {} in process {} at {}: {}, {}]", run.attempt, run.process,
+                            format_time(Time(Duration(run.started_at))),
+                            run.timely() ? "timely" : "late",
+                            run.succeeded ? "succeeded" : "no success");
+    }
+    return text;
+}
+
 class RunsJudge {
   public:
     RunsJudge(const Evidence& evidence, Verdict& verdict)
@@ -190,9 +201,10 @@ class RunsJudge {
                 return run.timely() && run.started_at > runs.back().started_at;
             };
             if (std::ranges::none_of(ahead, concluded) || std::ranges::any_of(ahead, overtaken)) {
-                verdict_.breach(
-                    "an ordered key keeps its order",
-                    fmt::format("{} passed {}", describe(delivery, *first), jobs[i - 1].id));
+                verdict_.breach("an ordered key keeps its order",
+                                fmt::format("{}, with the runs{}, passed {}, with the runs{}",
+                                            describe(delivery), describe(runs), jobs[i - 1].id,
+                                            describe(ahead)));
             }
         }
     }

@@ -46,6 +46,10 @@ struct ClaimedRange {
     std::int32_t reclaims = 0;
     bool reclaimed = false;  // this claim took it from an expired owner, and raised `reclaims`
     Time now{};
+
+    // A backend may leave these two unset. Each can spare the core a call.
+    bool at_head = false;            // it left nothing else to claim
+    std::optional<Rows> messages{};  // what MessageLog::read gives for `ids` with no filter
 };
 
 // If this claim's earlier tries hold rows whose lease has run out, those become ready, uncharged,
