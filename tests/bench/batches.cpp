@@ -16,6 +16,8 @@ namespace {
 // The sides take turns of this many messages, so that a slow spell of the disk hits them alike.
 constexpr std::size_t turn_size = range_size;
 
+constexpr int batch_rounds = 11;  // the rivals are within a few percent, and a round varies by more
+
 struct Rival {
     std::unique_ptr<Yardstick> (*open)(const test::TestDatabase&);
     Figure produce;
@@ -118,7 +120,7 @@ Imported import_lines(Engine engine, std::size_t count) {
 
 void batches(Report& report, Engine engine) {
     std::vector<Rival> rivals = rivals_on(engine);
-    for (int round = 0; round < more_rounds; ++round) {
+    for (int round = 0; round < batch_rounds; ++round) {
         batch_round(engine, rivals, scaled(1'000'000));
     }
     for (const Figure Rival::* figure : {&Rival::produce, &Rival::drain}) {
