@@ -1,0 +1,114 @@
+// What retention removes, and what it leaves.
+#include <array>
+
+#include "backend/fixture.hpp"
+
+namespace weir::test {
+namespace {
+
+struct Retention : Fixture {
+    // Repeats the pass while it asks for more, and adds up what it did.
+    Expired expire(Duration retention = no_time, bool drop_unfinished = false) const {
+        tick();
+        Expired total{.more = true};
+        while (total.more) {
+            const Expired pass =
+                upkeep.expire(context, {stream, retention, drop_unfinished, 1'000});
+            total = {total.removed + pass.removed, total.unfinished + pass.unfinished, pass.more};
+        }
+        return total;
+    }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Retention,
+                 "retention keeps what is young, uncommitted in any group, or an exception") {
+    fill(8);
+    settle(claim(7), {.unfinished = {{.id = 2, .state = dead}, {.id = 3, .delay = 1h}},
+                      .deliveries = {{.id = 1}, {.id = 2}}});
+    CHECK(expire(1h).removed == 0);
+
+    group = add_group("slow");
+    CHECK(expire().removed == 0);
+    settle(claim(5), {.unfinished = {{.id = 4}}});
+    claim(1);
+    const Expired expired = expire();
+    CHECK(expired.removed == 2);
+    CHECK(expired.unfinished == 0);
+    CHECK(retained() == Ids{2, 3, 4, 6, 7, 8});
+    CHECK(streams.extent(context, stream).first == 2);
+    CHECK(repair.deliveries(context, stream, 1).empty());
+    CHECK(repair.deliveries(context, stream, 2).size() == 1);
+
+    settle(claim_exceptions(), {.finished = {4}});
+    expire();
+    CHECK(retained() == Ids{2, 3, 6, 7, 8});
+}
+
+TEST_CASE_METHOD(Retention, "with no group, age alone decides, and the stream's head stays") {
+    stream = add_stream({.name = "alone", .partition_size = 1'000});
+    fill(2'500);
+    tick();
+    const Time middle = database.now(context);
+    REQUIRE(eventually([&] { return database.now(context) > middle + 200ms; }));
+    fill(1);
+    // The cutoff lies between the two appends, unless this machine stalls; then both go.
+    const Duration retention = database.now(context) - middle;
+    expire(retention);
+    const bool stalled = database.now(context) - retention > middle + 200ms;
+    CHECK((retained() == Ids{2'501} || (stalled && retained().empty())));
+
+    expire();
+    upkeep.tidy(context, stream, 100);
+    upkeep.compact(context);
+    CHECK_FALSE(streams.extent(context, stream).first);
+    CHECK(streams.find(context, stream).value().head == 2'501);
+    CHECK(append({{.payload = "1"}}) == std::vector<Produced>{{2'502}});
+}
+
+TEST_CASE_METHOD(Retention,
+                 "a pass of retention is bounded, and gets past any number of survivors") {
+    fill(12);
+    leave_as({{1, dead}, {2, dead}, {3, dead}, {4, dead}});
+    tick();
+    const Expired first = upkeep.expire(context, {stream, no_time, false, 3});
+    CHECK(first.removed == 3);
+    CHECK(first.more);
+    CHECK(eventually([&] { return !upkeep.expire(context, {stream, no_time, false, 3}).more; }));
+    CHECK(retained() == Ids{1, 2, 3, 4});
+}
+
+TEST_CASE_METHOD(Retention, "a pass of retention is bounded in bytes") {
+    const std::string large = '"' + std::string(10'000, 'x') + '"';
+    append(std::vector<NewRow>(8, {.payload = large}));
+    settle(claim(2), {.unfinished = {{.id = 2, .state = dead}}});
+    tick();
+    const Expired first = upkeep.expire(context, {stream, no_time, true, 100, 25'000});
+    CHECK(std::tie(first.removed, first.unfinished, first.more) == std::tuple(3, 2, true));
+    CHECK(retained() == Ids{4, 5, 6, 7, 8});
+    CHECK(expire(no_time, true).removed == 5);
+}
+
+TEST_CASE_METHOD(Retention, "retention may be told to drop unfinished messages, and counts them") {
+    fill(5);
+    settle(claim(3), {.unfinished = {{.id = 2, .state = dead}}});
+    const Expired expired = expire(no_time, true);
+    CHECK(expired.removed == 5);
+    CHECK(expired.unfinished == 3);
+    CHECK(exceptions().empty());
+
+    // The ids that are gone cost a claim nothing.
+    fill(3);
+    CHECK(claim(2).ids == IdRange{3, 7});
+}
+
+TEST_CASE_METHOD(Retention, "removing a key's head revives no superseded message") {
+    append({{.payload = "{}", .key = "k", .rank = 1}, {.payload = "{}", .key = "k", .rank = 2}});
+    leave_as({{.id = 1, .state = dead, .key = "k"}});
+    expire();
+    CHECK(log.heads(context, stream, std::array<std::string_view, 1>{"k"}).at(0) == 0);
+    CHECK(read_all().rows.at(0).superseded);
+}
+
+}  // namespace weir::test
