@@ -1,33 +1,41 @@
 #include "base/random.hpp"
 
-#include <limits>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
 #include <random>
+#include <system_error>
 
 #include <fmt/core.h>
 
 namespace weir {
 namespace {
 
-std::mt19937_64& generator() {
-    thread_local std::mt19937_64 engine = [] {
-        std::random_device device;
-        std::seed_seq seed{device(), device(), device(), device()};
-        return std::mt19937_64(seed);
-    }();
-    return engine;
+// A forked child would inherit a generator's state and repeat its parent's numbers, and the
+// database takes an append whose token it has seen for a resend. So the kernel is asked each time.
+std::uint64_t kernel_random_bits() {
+    std::uint64_t bits = 0;
+    if (getentropy(&bits, sizeof bits) != 0) {
+        throw std::system_error(errno, std::generic_category(), "getentropy");
+    }
+    return bits;
 }
 
 }  // namespace
 
 backend::Token random_token() {
-    std::uniform_int_distribution<std::int64_t> any(1, std::numeric_limits<std::int64_t>::max());
-    return backend::Token{any(generator())};
+    const auto bits = static_cast<std::int64_t>(kernel_random_bits() >> 1);
+    return backend::Token{std::max<std::int64_t>(bits, 1)};
 }
 
 std::string random_hex(std::size_t digits) {
-    return fmt::format("{:016x}", generator()()).substr(0, digits);
+    return fmt::format("{:016x}", kernel_random_bits()).substr(0, digits);
 }
 
-double random_fraction() { return std::uniform_real_distribution<double>(0, 1)(generator()); }
+double random_fraction() {
+    thread_local std::mt19937_64 generator(kernel_random_bits());
+    return std::uniform_real_distribution<double>(0, 1)(generator);
+}
 
 }  // namespace weir

@@ -6,9 +6,11 @@
 
 namespace weir {
 
-// None of these is fit for a secret. Any thread.
+// For tokens and ids, which must differ between processes, forked ones included. Any thread.
 [[nodiscard]] backend::Token random_token();
 [[nodiscard]] std::string random_hex(std::size_t digits);  // up to 15
-[[nodiscard]] double random_fraction();                    // in [0, 1)
+
+// In [0, 1), for jitter alone: a forked child may repeat its parent's values. Any thread.
+[[nodiscard]] double random_fraction();
 
 }  // namespace weir

@@ -1,5 +1,9 @@
 #include "client/session.hpp"
 
+#include <unistd.h>
+
+#include <tuple>
+
 #include <fmt/core.h>
 
 #include <weir/codes.hpp>
@@ -12,19 +16,49 @@
 namespace weir {
 
 Session::Session(const DatabaseConfig& database, Logger logger)
-    : descriptor_(load_backend(database.backend)),
+    : owner_pid_(getpid()),
+      descriptor_(load_backend(database.backend)),
       logger_(std::move(logger)),
       backend_(descriptor_.open(check_settings(descriptor_.settings, database.settings), logger_)),
       producer_(std::make_unique<Producer>(*this)) {}
 
-Session::~Session() = default;
+Session::~Session() {
+    // A forked child must not close its parent's connections, nor join threads that it doesn't
+    // have.
+    if (getpid() != owner_pid_) {
+        std::ignore = producer_.release();
+        std::ignore = backend_.release();
+    }
+}
+
+// This comes before any mutex is taken, since a thread of the parent may have held it at the fork.
+void Session::refuse_if_inherited() const {
+    if (getpid() != owner_pid_) {
+        throw Error(codes::client_inherited,
+                    fmt::format("this client was opened by process {}, and process {} has "
+                                "inherited it through a fork",
+                                owner_pid_, getpid()));
+    }
+}
+
+Producer& Session::producer() {
+    refuse_if_inherited();
+    return *producer_;
+}
+
+backend::Backend& Session::unchecked_backend() {
+    refuse_if_inherited();
+    return *backend_;
+}
 
 backend::Backend& Session::backend(const Context& context) {
+    refuse_if_inherited();
     check_tables(context, false);
     return *backend_;
 }
 
 backend::Backend& Session::backend_with_tables(const Context& context) {
+    refuse_if_inherited();
     check_tables(context, true);
     return *backend_;
 }

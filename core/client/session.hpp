@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <atomic>
 #include <memory>
 #include <string>
@@ -12,6 +14,9 @@ namespace weir {
 class Producer;
 
 // What a client and its handles share: one backend, with one pool of connections. Any thread.
+//
+// It belongs to the process that made it. In a forked child, whatever leads to the backend or the
+// producer throws codes::client_inherited.
 class Session {
   public:
     Session(const DatabaseConfig& database, Logger logger);
@@ -26,18 +31,20 @@ class Session {
     [[nodiscard]] backend::Backend& backend_with_tables(const Context& context);
 
     // The backend, whatever its tables.
-    [[nodiscard]] backend::Backend& unchecked_backend() { return *backend_; }
+    [[nodiscard]] backend::Backend& unchecked_backend();
 
     // Checks the name, and throws codes::no_such_stream if nothing has it.
     [[nodiscard]] StreamInfo stream(const Context& context, const std::string& name);
 
     [[nodiscard]] const backend::Descriptor& descriptor() const { return descriptor_; }
     [[nodiscard]] const Logger& logger() const { return logger_; }
-    [[nodiscard]] Producer& producer() { return *producer_; }
+    [[nodiscard]] Producer& producer();
 
   private:
+    void refuse_if_inherited() const;
     void check_tables(const Context& context, bool create);
 
+    const pid_t owner_pid_;
     const backend::Descriptor& descriptor_;
     Logger logger_;
     std::unique_ptr<backend::Backend> backend_;

@@ -137,6 +137,14 @@ const Code& cancelled = declare_error({
     .fix = "Nothing, if that was meant. Otherwise call again.",
 });
 
+const Code& client_inherited = declare_error({
+    .id = "SQL0232",
+    .message = "the client belongs to another process",
+    .meaning = "A forked child called a client that its parent had opened, and whose connections "
+               "and threads are the parent's. The call did nothing.",
+    .fix = "Open a new client in the child, after the fork.",
+});
+
 const Code& internal_error = declare_error({
     .id = "SQL0208",
     .message = "an unexpected error occurred",

@@ -2,6 +2,9 @@
 //
 // A client and its handles are cheap to copy and safe to share between threads. A handle is a name:
 // making one reads nothing, and it keeps its client alive. Every failure is a weir::Error.
+//
+// A client belongs to the process that opened it. A forked child opens its own: calls through an
+// inherited one throw codes::client_inherited, and destroying it leaves the parent unharmed.
 #pragma once
 
 #include <cstddef>

@@ -19,6 +19,7 @@ extern const Code& no_such_message;
 extern const Code& name_taken;
 extern const Code& still_in_use;
 extern const Code& cancelled;
+extern const Code& client_inherited;
 extern const Code& internal_error;
 
 // How the database answered.
