@@ -18,8 +18,8 @@ using namespace weir::test;
 
 namespace {
 
-// Runs `body` in a forked child, and tells whether it returned true there.
-bool holds_in_child(const std::function<bool()>& body) {
+// Runs `body` in a forked child, which succeeds if it returns true.
+pid_t start_child(const std::function<bool()>& body) {
     const pid_t child = fork();
     if (child == 0) {
         alarm(patience.count());
@@ -29,9 +29,15 @@ bool holds_in_child(const std::function<bool()>& body) {
             _exit(2);
         }
     }
+    return child;
+}
+
+bool succeeded(pid_t child) {
     int status = -1;
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
+
+bool holds_in_child(const std::function<bool()>& body) { return succeeded(start_child(body)); }
 
 bool asks_for_a_new_client(const std::function<void()>& call) {
     try {
@@ -97,6 +103,28 @@ TEST_CASE("an inherited client refuses every call, and the child can destroy it 
     client->stream("jobs").produce("5");
     CHECK(stored(Client(database.config()).stream("jobs")) ==
           std::set<std::string>{"1", "3", "4", "5"});
+}
+
+TEST_CASE("a child's own client goes on after its parent's is closed") {
+    ON_BOTH_BACKENDS(database);
+    const Deployment weir(database, stream_toml("jobs"));
+    weir.ok({"apply"});
+    std::optional<Stream> parents = Client(database.config()).stream("jobs");
+    parents->produce("1");
+    const auto exists = [&](const char* name) { return file_size(weir.folder().file(name)) > 0; };
+
+    const pid_t child = start_child([&] {
+        const Stream own = Client(database.config()).stream("jobs");
+        own.produce("2");
+        weir.folder().write("child-is-open", "yes");
+        return eventually([&] { return exists("parent-is-closed"); }) &&
+               own.produce("3").message_id == 3;
+    });
+    CHECK(eventually([&] { return exists("child-is-open"); }));
+    parents.reset();
+    weir.folder().write("parent-is-closed", "yes");
+    CHECK(succeeded(child));
+    CHECK(stored(Client(database.config()).stream("jobs")) == std::set<std::string>{"1", "2", "3"});
 }
 
 }  // namespace fork_test

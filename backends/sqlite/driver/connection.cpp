@@ -12,6 +12,7 @@
 #include <weir/limits.hpp>
 
 #include "driver/failure.hpp"
+#include "driver/vfs/vfs.hpp"
 
 namespace weir::sqlite {
 namespace {
@@ -124,8 +125,9 @@ class Connection::State {
     State(std::string file, Role role) : path(std::move(file)), session(soci::sqlite3, ":memory:") {
         auto* backend = static_cast<soci::sqlite3_session_backend*>(session.get_backend());
         const int create = role == Role::writer ? SQLITE_OPEN_CREATE : 0;
-        const int status = sqlite3_open_v2(
-            path.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | create, nullptr);
+        const int status = sqlite3_open_v2(path.c_str(), &handle,
+                                           SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | create,
+                                           vfs::registered_name());
         sqlite3_close(std::exchange(backend->conn_, handle));
         check(status);
         sqlite3_progress_handler(handle, steps_between_checks, on_progress, this);
@@ -144,6 +146,18 @@ class Connection::State {
     void check(int status) const {
         if (status != SQLITE_OK) {
             fail();
+        }
+    }
+
+    // SQLite doesn't call the busy handler for the checkpoint lock, which in Weir's VFS includes
+    // the write lock. So the waiting for another writer is done here.
+    int truncate_wal() {
+        for (int tries = 0;; ++tries) {
+            const int status = sqlite3_wal_checkpoint_v2(handle, "main", SQLITE_CHECKPOINT_TRUNCATE,
+                                                         nullptr, nullptr);
+            if (status != SQLITE_BUSY || on_busy(this, tries) == 0) {
+                return status;
+            }
         }
     }
 
@@ -238,10 +252,9 @@ bool Connection::roll_back() noexcept {
 std::int64_t Connection::rows_changed() const { return sqlite3_changes(state_->handle); }
 
 bool Connection::checkpoint(Checkpoint mode) {
-    const int status = sqlite3_wal_checkpoint_v2(
-        state_->handle, "main",
-        mode == Checkpoint::truncate ? SQLITE_CHECKPOINT_TRUNCATE : SQLITE_CHECKPOINT_PASSIVE,
-        nullptr, nullptr);
+    const int status = mode == Checkpoint::truncate
+                           ? state_->truncate_wal()
+                           : sqlite3_wal_checkpoint(state_->handle, "main");
     state_->check(status == SQLITE_BUSY ? SQLITE_OK : status);
     return status == SQLITE_OK;
 }

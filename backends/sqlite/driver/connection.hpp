@@ -58,6 +58,7 @@ class Connection {
     [[nodiscard]] std::int64_t rows_changed() const;  // by the last statement
 
     // Copies the write-ahead log into the file. False if another connection was in the way.
+    // Either mode holds the write lock, and only `truncate` waits for it.
     enum class Checkpoint : bool { passive, truncate };
     bool checkpoint(Checkpoint mode);
 
