@@ -13,14 +13,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The HTTP library decodes %XX in headers, so a token with one could never match.
 void check_token(const Document& document, const Node& table, std::string_view name,
                  const std::string& token) {
-    if (!std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~' && c != '%'; })) {
-        throw document.fault(*table.find(name),
-                             fmt::format("http.{} can't be sent in a header", name),
-                             "Use printable ASCII without spaces or %, as `openssl rand -hex 32` "
-                             "gives.");
+    if (!std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; })) {
+        throw document.fault(
+            *table.find(name), fmt::format("http.{} can't be sent in a header", name),
+            "Use printable ASCII without spaces, as `openssl rand -hex 32` gives.");
     }
 }
 

@@ -1,6 +1,8 @@
 // The one file that knows cpp-httplib.
 #include "http/listener.hpp"
 
+#include <sstream>
+
 #include <fmt/core.h>
 #include <httplib.h>
 
@@ -25,14 +27,21 @@ class Wire final : public httplib::Stream {
 
     [[nodiscard]] bool is_readable() const override { return true; }
     [[nodiscard]] bool is_writable() const override { return true; }
-    ssize_t read(char* out, size_t size) override { return connection.read(out, size); }
+    ssize_t read(char* out, size_t size) override {
+        const ssize_t count = connection.read(out, size);
+        if (head && count > 0) {
+            head->append(out, static_cast<std::size_t>(count));
+        }
+        return count;
+    }
     ssize_t write(const char* bytes, size_t size) override { return connection.write(bytes, size); }
     void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
     void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
     [[nodiscard]] socket_t socket() const override { return connection.socket(); }
 
     Connection connection;
-    bool reusable = false;  // the last request was read to its end
+    bool reusable = false;            // the last request was read to its end
+    std::optional<std::string> head;  // the request's bytes so far, until its headers have ended
 };
 
 // The library hands its handlers no connection, but each has a thread of its own.
@@ -60,6 +69,28 @@ void read_query(const std::string& target, Request& request) {
         }
         at = end;
     }
+}
+
+// The library percent-decodes the values of headers, so they are read again from the request's own
+// bytes. Like the library, this skips a line that lacks its CR, its colon or its value.
+httplib::Headers headers_as_written(const std::string& head) {
+    httplib::Headers headers;
+    std::istringstream lines(head);
+    std::string line;
+    std::getline(lines, line);  // the method and the target
+    while (std::getline(lines, line)) {
+        const std::size_t colon = line.find(':');
+        if (colon == std::string::npos || !line.ends_with('\r')) {
+            continue;
+        }
+        line.pop_back();
+        line.erase(line.find_last_not_of(" \t") + 1);
+        if (const auto value = line.find_first_not_of(" \t", colon + 1);
+            value != std::string::npos) {
+            headers.emplace(line.substr(0, colon), line.substr(value));
+        }
+    }
+    return headers;
 }
 
 Request translate(const httplib::Request& from) {
@@ -156,6 +187,7 @@ class Listener::Server final : public httplib::Server {
     void converse(Wire& wire) {
         current_wire = &wire;
         const auto prepare = [&](httplib::Request& request) {
+            request.headers = headers_as_written(*std::exchange(wire.head, std::nullopt));
             // Leaves room for the framing of chunks. The body itself is counted as it is read.
             wire.connection.allow(2 * config_.max_body_bytes + limits::http_head_bytes_max);
             // Neither is worth its cost in time: the library compresses at Brotli's slowest.
@@ -165,6 +197,7 @@ class Listener::Server final : public httplib::Server {
         try {
             for (bool closed = false; !closed && wire.connection.await_request();) {
                 wire.reusable = false;
+                wire.head.emplace();
                 if (!process_request(wire, false, closed, prepare) || !wire.reusable) {
                     wire.connection.linger();
                     return;
