@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "support/backup.hpp"
 #include "support/catch.hpp"
 #include "support/loopback.hpp"
 #include "support/paths.hpp"
@@ -228,7 +229,7 @@ TEST_CASE("a backup taken as docs/deploying.md says can be restored and run") {
     original.produce("jobs", {"2"});
 
     if (database.is_sqlite()) {
-        REQUIRE(run({"sqlite3", database.path(), ".backup " + spare.path()}).err == "");
+        back_up(database, spare.path());
     } else {
         const std::string dump = original.folder().file("weir.dump");
         REQUIRE(

@@ -18,9 +18,11 @@ void run_to_success(const Arguments& command) {
 }  // namespace
 
 void back_up(const TestDatabase& database, const std::string& file) {
-    run_to_success(database.is_sqlite() ? Arguments{"sqlite3", database.path(), ".backup " + file}
-                                        : Arguments{"pg_dump", "--format=custom", "--schema=weir",
-                                                    "--file=" + file, database.url()});
+    run_to_success(database.is_sqlite()
+                       ? Arguments{"sqlite3", "-cmd", ".timeout 10000", database.path(),
+                                   "VACUUM INTO " + sql_literal(file)}
+                       : Arguments{"pg_dump", "--format=custom", "--schema=weir", "--file=" + file,
+                                   database.url()});
 }
 
 void restore(const std::string& file, const TestDatabase& empty) {
