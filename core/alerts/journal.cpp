@@ -39,6 +39,9 @@ std::vector<Value> recent_payloads(const Context& context, const Client& client)
             return payloads;
         }
         for (const StoredMessage& message : page) {
+            if (find_json_fault(message.payload)) {
+                continue;  // Weir didn't write it, so it is no alert
+            }
             payloads.push_back(parse_json(message.payload));
             if (payloads.back()["firing"].get_if<Array>() != nullptr) {
                 return payloads;

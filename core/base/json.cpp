@@ -52,6 +52,47 @@ struct KeepNothing {
                           on_double = accept_number;
 };
 
+JsonPrefix scan_strictly(std::string_view text) {
+    json::basic_parser<KeepNothing> parser(strict_options());
+    json::error_code status;
+    const std::size_t used = parser.write_some(false, text.data(), text.size(), status);
+    if (status == json::error::too_deep) {
+        return {used, fmt::format("nested deeper than {}", limits::payload_depth_max)};
+    }
+    if (status) {
+        return {used, status.message(), status == json::error::incomplete};
+    }
+    return {used};
+}
+
+// The parser refuses lone surrogates and huge exponents, and has no option to allow them. This copy
+// has neither, and is otherwise as valid as `text`, with each fault in the same place: \uD becomes
+// \u0, and digits after an e become zeros. Inside a string, either change is harmless.
+std::string mask_unrepresentable(std::string_view text) {
+    std::string masked(text);
+    bool in_exponent = false;
+    for (std::size_t i = 0; i < text.size(); ++i) {
+        const char c = text[i];
+        const bool is_digit = c >= '0' && c <= '9';
+        if ((is_digit && in_exponent) ||
+            ((c == 'd' || c == 'D') && text.substr(0, i).ends_with("\\u"))) {
+            masked[i] = '0';
+        }
+        in_exponent = c == 'e' || c == 'E' || (in_exponent && (is_digit || c == '+' || c == '-'));
+    }
+    return masked;
+}
+
+std::optional<JsonFault> fault_of_whole(JsonPrefix prefix, std::string_view text) {
+    if (!prefix.fault.empty()) {
+        return JsonFault{prefix.size, std::move(prefix.fault)};
+    }
+    if (prefix.size < text.size()) {
+        return JsonFault{prefix.size, "more text follows the value"};
+    }
+    return std::nullopt;
+}
+
 Value from_boost(const json::value& value) {
     switch (value.kind()) {
         case json::kind::null:
@@ -140,27 +181,27 @@ Value parse_json(std::string_view text) {
 }
 
 JsonPrefix scan_json_prefix(std::string_view text) {
-    json::basic_parser<KeepNothing> parser(strict_options());
-    json::error_code status;
-    const std::size_t used = parser.write_some(false, text.data(), text.size(), status);
-    if (status == json::error::too_deep) {
-        return {used, fmt::format("nested deeper than {}", limits::payload_depth_max)};
+    JsonPrefix prefix = scan_strictly(text);
+    if (prefix.fault.empty() || prefix.cut_short) {
+        return prefix;
     }
-    if (status) {
-        return {used, status.message(), status == json::error::incomplete};
+    // The parser reports some lone surrogates as plain syntax errors, so any fault gets a second
+    // look. `text` may hold many values after this one, so the copy starts small and doubles.
+    constexpr std::size_t lookahead_bytes = 16;  // a token cut short can fail this far from the cut
+    for (std::size_t size = 2 * (prefix.size + lookahead_bytes);; size *= 2) {
+        prefix = scan_strictly(mask_unrepresentable(text.substr(0, size)));
+        if (size >= text.size() || (!prefix.cut_short && prefix.size + lookahead_bytes < size)) {
+            return prefix;
+        }
     }
-    return {used};
+}
+
+std::optional<JsonFault> find_payload_fault(std::string_view text) {
+    return fault_of_whole(scan_json_prefix(text), text);
 }
 
 std::optional<JsonFault> find_json_fault(std::string_view text) {
-    JsonPrefix prefix = scan_json_prefix(text);
-    if (!prefix.fault.empty()) {
-        return JsonFault{prefix.size, std::move(prefix.fault)};
-    }
-    if (prefix.size < text.size()) {
-        return JsonFault{prefix.size, "more text follows the value"};
-    }
-    return std::nullopt;
+    return fault_of_whole(scan_strictly(text), text);
 }
 
 }  // namespace weir

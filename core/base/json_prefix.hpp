@@ -12,7 +12,8 @@ struct JsonPrefix {
     bool cut_short = false;  // the fault is only that the text ends
 };
 
-// Checks the JSON value that `text` begins with, and ignores what follows it. Builds no tree.
+// Checks the JSON value that `text` begins with, by the rule of find_payload_fault, and ignores
+// what follows it. Builds no tree.
 [[nodiscard]] JsonPrefix scan_json_prefix(std::string_view text);
 
 }  // namespace weir

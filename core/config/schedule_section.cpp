@@ -28,7 +28,7 @@ std::string to_payload(const Document& document, const Node& node) {
     const Value value = interpolate(document, node);
     const auto* text = value.get_if<std::string>();
     std::string payload = text != nullptr ? *text : to_json(value);
-    if (const auto fault = find_json_fault(payload)) {
+    if (const auto fault = find_payload_fault(payload)) {
         throw document.fault(
             node, fmt::format("{} is not JSON: {}", node.key, fault->reason),
             R"(Write a table, as in { kind = "reminder" }, or JSON in single quotes, as in '"hi"'.)");

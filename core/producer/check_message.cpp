@@ -32,7 +32,7 @@ void check_payload(std::string_view payload, std::size_t bytes_max) {
                         payload.size(), bytes_max),
             {{"bytes", payload.size()}, {"max_payload_bytes", bytes_max}});
     }
-    if (const auto fault = find_json_fault(payload)) {
+    if (const auto fault = find_payload_fault(payload)) {
         throw Error(
             codes::payload_not_json,
             fmt::format("the payload is not JSON: {} at byte {}", fault->reason, fault->offset + 1),

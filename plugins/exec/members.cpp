@@ -6,6 +6,7 @@
 #include <boost/json/parse.hpp>
 
 #include "fault.hpp"
+#include "lines/parsable_json.hpp"
 
 namespace weir::exec {
 namespace {
@@ -80,18 +81,24 @@ std::string_view take_value(std::string_view& rest) {
 }  // namespace
 
 void for_each_member(std::string_view line, const std::function<void(const Member&)>& visit) {
-    skip_space(line);
-    require_json(take_mark(line, '{'));
-    for (bool first = true; !take_mark(line, '}'); first = false) {
-        require_json((first || take_mark(line, ',')) && line.starts_with('"'));
-        const std::string_view name = take_value(line);
-        require_json(take_mark(line, ':'));
-        const std::string_view value = take_value(line);
+    // The copy is what is parsed, and members are cut from the same places in the line itself.
+    const std::string parsable = lines::to_parsable_json(line);
+    const auto as_written = [&](std::string_view part) {
+        return line.substr(static_cast<std::size_t>(part.data() - parsable.data()), part.size());
+    };
+    std::string_view rest = parsable;
+    skip_space(rest);
+    require_json(take_mark(rest, '{'));
+    for (bool first = true; !take_mark(rest, '}'); first = false) {
+        require_json((first || take_mark(rest, ',')) && rest.starts_with('"'));
+        const std::string_view name = take_value(rest);
+        require_json(take_mark(rest, ':'));
+        const std::string_view value = take_value(rest);
         visit({.name = std::string(json::parse(name).get_string()),
-               .text = {name.begin(), value.end()},
-               .value = value});
+               .text = as_written({name.begin(), value.end()}),
+               .value = as_written(value)});
     }
-    require_json(line.empty());
+    require_json(rest.empty());
 }
 
 }  // namespace weir::exec

@@ -7,6 +7,7 @@
 #include <boost/json/parse.hpp>
 
 #include "fault.hpp"
+#include "lines/parsable_json.hpp"
 #include "members.hpp"
 
 namespace weir::exec {
@@ -46,7 +47,7 @@ class Line {
         if (!value.starts_with('"')) {
             throw Fault("wrote a line whose " + std::string(name) + " is not a string");
         }
-        return std::string(boost::json::parse(value).get_string());
+        return std::string(boost::json::parse(lines::to_parsable_json(value)).get_string());
     }
 
     [[nodiscard]] std::optional<std::int64_t> count(std::string_view name) const {
@@ -57,7 +58,9 @@ class Line {
         boost::json::error_code fault;
         const bool is_scalar = !value.starts_with('[') && !value.starts_with('{');
         const auto number =
-            is_scalar ? boost::json::parse(value).to_number<std::int64_t>(fault) : -1;
+            is_scalar
+                ? boost::json::parse(lines::to_parsable_json(value)).to_number<std::int64_t>(fault)
+                : -1;
         if (fault || number < 0) {
             throw Fault("wrote a line whose " + std::string(name) + " is not a whole number");
         }

@@ -12,6 +12,7 @@
 
 #include "lines/file.hpp"
 #include "lines/json_line.hpp"
+#include "lines/parsable_json.hpp"
 
 namespace {
 
@@ -53,7 +54,8 @@ Order read_order(const Message& message) {
     json::parse_options options;
     options.max_depth = 512;
     json::error_code ignored;
-    const json::value payload = json::parse(message.payload(), ignored, {}, options);
+    const json::value payload =
+        json::parse(to_parsable_json(message.payload()), ignored, {}, options);
     const json::value* found =
         payload.is_object() ? payload.get_object().if_contains("probe") : nullptr;
     if (found == nullptr || !found->is_object()) {

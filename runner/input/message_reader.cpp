@@ -61,6 +61,11 @@ Message open_envelope(std::string_view envelope, const Object& fields) {
             throw bad_envelope(
                 fmt::format("the envelope's fields are over {} bytes", envelope_overhead_bytes));
         }
+        if (find_json_fault(token)) {
+            throw Error(codes::invalid_message,
+                        "a field of the envelope has half of a surrogate pair, or a huge exponent")
+                .with_fix("Correct the field. Only the payload may hold such a value.");
+        }
         return parse_json(token);
     };
     while (trimmed(envelope).starts_with('"')) {

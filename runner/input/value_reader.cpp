@@ -72,6 +72,7 @@ ValueReader::ValueReader(ByteSource& source, Arrays arrays, std::size_t value_by
 std::optional<std::string_view> ValueReader::next(Instant deadline) {
     while (!ended_) {
         std::string_view text = window_.text();
+        separated_ = separated_ || (!text.empty() && is_space(text.front()));
         window_.use(
             static_cast<std::size_t>(std::ranges::find_if_not(text, is_space) - text.begin()));
         text = window_.text();
@@ -98,12 +99,15 @@ bool ValueReader::take_punctuation(std::string_view text) {
     const char c = text.front();
     if (expect_ == Expect::value && text.starts_with(mark)) {
         window_.use(mark.size());
+        separated_ = true;
         return true;
     }
     if (expect_ == Expect::value && c == '[' && arrays_ == Arrays::split) {
+        require_space_before(text);
         expect_ = Expect::first_element;
     } else if ((expect_ == Expect::first_element || expect_ == Expect::comma) && c == ']') {
         expect_ = Expect::value;
+        separated_ = false;
     } else if (expect_ != Expect::comma) {
         return false;
     } else if (c == ',') {
@@ -148,14 +152,25 @@ std::optional<std::string_view> ValueReader::take_value(std::string_view text) {
         }
         return std::nullopt;
     }
+    require_space_before(text);
     check_separation(value, text.substr(value.size()));
+    separated_ = prefix.size > value.size();
     window_.use(prefix.size);
     first_ = false;
     expect_ = expect_ == Expect::value ? Expect::value : Expect::comma;
     return value;
 }
 
-// Without this, 2026-03-01 would be read as three numbers.
+// A value that ends with a bracket is given out before what follows it has arrived. So the white
+// space after it is checked here, when the next value starts.
+void ValueReader::require_space_before(std::string_view value) const {
+    if (expect_ == Expect::value && !separated_) {
+        throw not_json(value.data(), "no white space separates this value from the last",
+                       "Put each value on its own line. `jq -c .` does that to a file.");
+    }
+}
+
+// Without this, the 2026 of 2026-03-01 would be given out as a number.
 void ValueReader::check_separation(std::string_view value, std::string_view rest) const {
     const bool closed = value.back() == '}' || value.back() == ']';
     if (expect_ == Expect::value && !closed && !rest.empty() && !is_space(rest.front())) {

@@ -42,6 +42,7 @@ class ValueReader {
 
     [[nodiscard]] bool take_punctuation(std::string_view text);
     [[nodiscard]] std::optional<std::string_view> take_value(std::string_view text);
+    void require_space_before(std::string_view value) const;
     void check_separation(std::string_view value, std::string_view rest) const;
     [[nodiscard]] Error not_json(const char* byte, std::string_view reason, std::string fix) const;
     [[nodiscard]] Error ambiguous() const;
@@ -52,6 +53,7 @@ class ValueReader {
     std::size_t value_bytes_max_;
     Expect expect_ = Expect::value;
     bool first_ = true;
+    bool separated_ = true;  // white space or a byte-order mark has followed the last value
     bool ended_ = false;
 };
 

@@ -21,7 +21,7 @@ set(parsers
     core/host/process/wire.cpp core/log/code.cpp core/log/codes.cpp core/log/error.cpp
     core/producer/check_message.cpp core/producer/fields.cpp
     core/scheduler/cron.cpp core/scheduler/cron_fields.cpp
-    plugins/exec/members.cpp plugins/exec/reply.cpp
+    plugins/exec/members.cpp plugins/exec/reply.cpp plugins/lines/parsable_json.cpp
     runner/input/message_reader.cpp runner/input/text_window.cpp runner/input/value_reader.cpp)
 list(TRANSFORM parsers PREPEND "${PROJECT_SOURCE_DIR}/")
 

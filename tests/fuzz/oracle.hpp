@@ -9,6 +9,8 @@
 
 #include <weir/limits.hpp>
 
+#include "lines/parsable_json.hpp"
+
 namespace weir::fuzz {
 
 // The parser reads 0e999 as NaN, which would make a tree differ from itself.
@@ -26,7 +28,7 @@ inline void clear_nans(boost::json::value& tree) {
     }
 }
 
-[[nodiscard]] inline std::optional<boost::json::value> tree_of(
+[[nodiscard]] inline std::optional<boost::json::value> strict_tree_of(
     std::string_view text, std::size_t depth_max = limits::payload_depth_max) {
     boost::json::parse_options options;
     options.max_depth = depth_max;
@@ -34,6 +36,12 @@ inline void clear_nans(boost::json::value& tree) {
     boost::json::value tree = boost::json::parse(text, fault, {}, options);
     clear_nans(tree);
     return fault ? std::nullopt : std::optional<boost::json::value>(std::move(tree));
+}
+
+// By the rule for payloads, which allows lone surrogates and any exponent.
+[[nodiscard]] inline std::optional<boost::json::value> tree_of(
+    std::string_view text, std::size_t depth_max = limits::payload_depth_max) {
+    return strict_tree_of(lines::to_parsable_json(text), depth_max);
 }
 
 }  // namespace weir::fuzz

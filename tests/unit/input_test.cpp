@@ -57,7 +57,9 @@ TEST_CASE("values keep their exact bytes") {
     CHECK(read("{\"a\": 1.50}\r\n\r\n\t{\n  \"b\": \"日本\\u0000\"\n}\r-12e3 true null \"x\" 7") ==
           Texts{"{\"a\": 1.50}", "{\n  \"b\": \"日本\\u0000\"\n}", "-12e3", "true", "null", "\"x\"",
                 "7"});
-    CHECK(read("{}{}[]") == Texts{"{}", "{}", "[]"});
+    CHECK(read(R"("\ud83d" 1e99999999999 ["\ude00\ud83d", 1E-99999999999, "and more text"] 2)") ==
+          Texts{R"("\ud83d")", "1e99999999999",
+                R"(["\ude00\ud83d", 1E-99999999999, "and more text"])", "2"});
     CHECK(read("123456789012345678901234567890") == Texts{"123456789012345678901234567890"});
     CHECK(read("").empty());
     CHECK(read(" \r\n").empty());
@@ -81,6 +83,10 @@ TEST_CASE("a fault has its line and column") {
     CHECK(read("{}\r{}\r  {'a':1}").back() == "SQL0097 3:4");
     CHECK(read("{}\n{\"a\":\n[1,") == Texts{"{}", "SQL0097 2:1"});
     CHECK(read("{},\n{}") == Texts{"{}", "SQL0097 1:3"});
+    CHECK(read("{} {}[]") == Texts{"{}", "{}", "SQL0097 1:6"});
+    CHECK(read("[1] [2][3]", Arrays::split) == Texts{"1", "2", "SQL0097 1:8"});
+    CHECK(read("{}\xEF\xBB\xBF{}") == Texts{"{}", "{}"});
+    CHECK(read(R"({"a":"\ud83d", "b":1e99999999999,})") == Texts{"SQL0097 1:34"});
     CHECK(read("2026-03-01") == Texts{"SQL0097 1:5"});
     CHECK(read("\"caf\xE9 au lait\"\n").back().starts_with("SQL0097 1:"));
     CHECK(read("1\n \"" + std::string(99, 'x') + "\"\n") == Texts{"1", "SQL0203 2:2"});

@@ -107,7 +107,12 @@ struct JsonFault {
     std::string reason;
 };
 
-// What keeps `text` from being one JSON value in UTF-8, if anything. Builds no tree.
+// What keeps `text` from being one JSON value in UTF-8 that parse_json can read, if anything.
+// Builds no tree.
 [[nodiscard]] std::optional<JsonFault> find_json_fault(std::string_view text);
+
+// The same for a payload, which is stored as text. So it may also hold what JSON's grammar allows
+// and a Value can't represent: half of a surrogate pair ("\ud83d"), or an exponent of any size.
+[[nodiscard]] std::optional<JsonFault> find_payload_fault(std::string_view text);
 
 }  // namespace weir
