@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(weir VERSION 0.1.0 LANGUAGES C CXX
+project(weir VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "A durable message log in PostgreSQL or SQLite")
 
 option(WEIR_TESTS "Build the tests and the benchmarks" ON)

@@ -10,7 +10,9 @@ target_link_libraries(weir
     PUBLIC Threads::Threads
     PRIVATE Boost::filesystem Boost::json cctz::cctz fmt::fmt spdlog::spdlog
             tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
-set_target_properties(weir PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+# A release keeps programs' source working, but its structs grow, so a program is linked with one.
+set_target_properties(weir PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 set_source_files_properties(base/version.cpp PROPERTIES
     COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 

@@ -2,8 +2,14 @@ pkg_check_modules(libpqxx REQUIRED IMPORTED_TARGET libpqxx)
 pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)
 
 weir_add_backend(postgres)
-target_link_libraries(weir_postgres PRIVATE PkgConfig::libpqxx PkgConfig::libpq)
-weir_embed(weir_postgres weir::postgres::schema_sql
-    schema/tables.sql schema/basics.sql schema/partitions.sql schema/catalog.sql schema/append.sql
-    schema/outbox.sql schema/keys.sql schema/ranges.sql schema/exceptions.sql schema/repair.sql
-    schema/scheduling.sql schema/upkeep.sql schema/views.sql)
+target_link_libraries(weir_postgres PRIVATE PkgConfig::libpqxx PkgConfig::libpq Boost::headers)
+weir_embed(weir_postgres weir::postgres::tables_sql schema/tables.sql)
+weir_embed(weir_postgres weir::postgres::views_sql schema/views.sql)
+weir_embed(weir_postgres weir::postgres::up_to_2_sql schema/migration/up_to_2.sql)
+weir_embed(weir_postgres weir::postgres::finish_sql schema/migration/finish.sql)
+
+# Each may use those before it.
+set(routines shared basics partitions owner catalog append produce outbox keys ranges exceptions
+             repair scheduling upkeep grants)
+list(TRANSFORM routines REPLACE ".+" "schema/routines/\\0.sql")
+weir_embed(weir_postgres weir::postgres::routines_sql ${routines})

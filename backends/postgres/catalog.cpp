@@ -39,7 +39,7 @@ class Streams final : public backend::Streams {
 
     backend::Declared<StreamInfo> declare(const Context& context, const StreamSpec& spec) override {
         const Result declared = pool_.write(
-            context, "CALL weir.declare_stream($1, $2, $3, $4, $5, $6, $7, $8)",
+            context, "CALL routine.declare_stream($1, $2, $3, $4, $5, $6, $7, $8)",
             {spec.name, spec.retention.value_or(Duration(-1)), spec.allow_drop_past_committed,
              spec.idempotency_key_ttl, to_string(spec.delivery_log_mode), spec.max_payload_bytes,
              spec.partition_size, spec.revision});
@@ -48,7 +48,7 @@ class Streams final : public backend::Streams {
 
     std::optional<StreamInfo> find(const Context& context, const std::string& name) override {
         return first_row(
-            pool_.read(context, "SELECT weir.stream_json(s) FROM weir.streams s WHERE name = $1",
+            pool_.read(context, "SELECT routine.stream_json(s) FROM weir.streams s WHERE name = $1",
                        {name}),
             to_stream);
     }
@@ -56,20 +56,20 @@ class Streams final : public backend::Streams {
     std::optional<StreamInfo> find(const Context& context, StreamId id) override {
         return first_row(
             pool_.read(context,
-                       "SELECT weir.stream_json(s) FROM weir.streams s WHERE id = $1::bigint",
+                       "SELECT routine.stream_json(s) FROM weir.streams s WHERE id = $1::bigint",
                        {id}),
             to_stream);
     }
 
     std::vector<StreamInfo> list(const Context& context) override {
         return each_row(
-            pool_.read(context, "SELECT weir.stream_json(s) FROM weir.streams s ORDER BY name"),
+            pool_.read(context, "SELECT routine.stream_json(s) FROM weir.streams s ORDER BY name"),
             to_stream);
     }
 
     StreamExtent extent(const Context& context, StreamId id) override {
         const Result found = pool_.read(context, R"(
-            SELECT (weir.message_after($1, 0)).id, count(*)
+            SELECT (routine.message_after($1, 0)).id, count(*)
             FROM weir.partitions WHERE stream_id = $1::bigint AND NOT dropped)",
                                         {id});
         return {.first = first_row(found, [](const Cell& cell) { return cell.number(); }),
@@ -77,11 +77,11 @@ class Streams final : public backend::Streams {
     }
 
     void rename(const Context& context, StreamId id, const std::string& name) override {
-        pool_.write(context, "CALL weir.rename_stream($1, $2)", {id, name});
+        pool_.write(context, "CALL routine.rename_stream($1, $2)", {id, name});
     }
 
     void destroy(const Context& context, StreamId id) override {
-        pool_.write(context, "CALL weir.destroy_stream($1)", {id});
+        pool_.write(context, "CALL routine.destroy_stream($1)", {id});
     }
 
   private:
@@ -94,16 +94,17 @@ class Groups final : public backend::Groups {
 
     backend::Declared<GroupInfo> declare(const Context& context, StreamId stream,
                                          const GroupSpec& spec) override {
-        const Result declared = pool_.write(context, "CALL weir.declare_group($1, $2, $3, $4, $5)",
-                                            {stream, spec.name, to_json(to_object(spec.config)),
-                                             spec.revision, spec.start == Start::head});
+        const Result declared =
+            pool_.write(context, "CALL routine.declare_group($1, $2, $3, $4, $5)",
+                        {stream, spec.name, to_json(to_object(spec.config)), spec.revision,
+                         spec.start == Start::head});
         return {first_row(declared, to_group), to_group(declared.row()[1])};
     }
 
     std::optional<GroupInfo> find(const Context& context, StreamId stream,
                                   const std::string& name) override {
         return first_row(pool_.read(context, R"(
-            SELECT weir.group_json(g) FROM weir.group_rows g
+            SELECT routine.group_json(g) FROM weir.group_rows g
             WHERE stream_id = $1::bigint AND name = $2)",
                                     {stream, name}),
                          to_group);
@@ -112,16 +113,16 @@ class Groups final : public backend::Groups {
     std::optional<GroupInfo> find(const Context& context, GroupId id) override {
         return first_row(
             pool_.read(context,
-                       "SELECT weir.group_json(g) FROM weir.group_rows g WHERE id = $1::bigint",
+                       "SELECT routine.group_json(g) FROM weir.group_rows g WHERE id = $1::bigint",
                        {id}),
             to_group);
     }
 
     std::vector<GroupStatus> list(const Context& context, StreamId stream) override {
         const Result found = pool_.read(context, R"(
-            SELECT weir.group_json(g), v.head, v.claimed, v.committed, v.open_leases, e.*,
+            SELECT routine.group_json(g), v.head, v.claimed, v.committed, v.open_leases, e.*,
                    CASE WHEN v.backlog > 0
-                        THEN weir.now() - (weir.message_after(g.stream_id, v.committed)).produced_at END
+                        THEN weir.now() - (routine.message_after(g.stream_id, v.committed)).produced_at END
             FROM weir.group_rows g JOIN weir.groups v ON v.group_id = g.id, LATERAL (
                 SELECT count(*) FILTER (WHERE state = 'ready'), count(*) FILTER (WHERE state = 'inflight'),
                        count(*) FILTER (WHERE state = 'deferred'), count(*) FILTER (WHERE state = 'dead'),
@@ -147,11 +148,11 @@ class Groups final : public backend::Groups {
     }
 
     void set_paused(const Context& context, GroupId id, bool paused) override {
-        pool_.write(context, "CALL weir.set_paused($1, $2)", {id, paused});
+        pool_.write(context, "CALL routine.set_paused($1, $2)", {id, paused});
     }
 
     void destroy(const Context& context, GroupId id) override {
-        pool_.write(context, "CALL weir.destroy_group($1)", {id});
+        pool_.write(context, "CALL routine.destroy_group($1)", {id});
     }
 
   private:

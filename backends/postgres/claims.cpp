@@ -70,7 +70,7 @@ class Claims final : public backend::Claims {
     std::optional<backend::ClaimedRange> claim_range(const Context& context,
                                                      const backend::Claim& claim) override {
         const Result claimed = pool_.write(context,
-                                           "CALL weir.claim_range($1, $2, $3, $4, $5, $6, "
+                                           "CALL routine.claim_range($1, $2, $3, $4, $5, $6, "
                                            "NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)",
                                            claim_parameters(claim));
         const std::vector<Cell>& row = claimed.row();
@@ -90,7 +90,7 @@ class Claims final : public backend::Claims {
     std::optional<std::vector<backend::KeyState>> reserve_keys(
         const Context& context, GroupId group, backend::Token token,
         std::span<const std::string_view> keys) override {
-        const Result reserved = pool_.write(context, "CALL weir.reserve_keys($1, $2, $3)",
+        const Result reserved = pool_.write(context, "CALL routine.reserve_keys($1, $2, $3)",
                                             {group, token, Parameter::texts(keys)});
         if (reserved.row()[0].null) {
             return std::nullopt;
@@ -112,7 +112,7 @@ class Claims final : public backend::Claims {
     backend::ClaimedExceptions claim_exceptions(const Context& context,
                                                 const backend::ExceptionClaim& claim) override {
         const Result result = pool_.write(
-            context, "CALL weir.claim_exceptions($1, $2, $3, $4, $5, $6, $7, $8)",
+            context, "CALL routine.claim_exceptions($1, $2, $3, $4, $5, $6, $7, $8)",
             claim_parameters(claim.claim) + Parameters{claim.suspects, claim.log_deferrals});
         const std::vector<Cell>& row = result.row();
         backend::ClaimedExceptions claimed{.suspects_due = row[2].flag(),
@@ -143,7 +143,7 @@ class Claims final : public backend::Claims {
     std::vector<backend::Activity> poll(const Context& context,
                                         std::span<const GroupId> groups) override {
         const Result found =
-            pool_.read(context, "SELECT * FROM weir.poll($1)", {Parameter::numbers(groups)});
+            pool_.read(context, "SELECT * FROM routine.poll($1)", {Parameter::numbers(groups)});
         std::vector<backend::Activity> activity;
         activity.reserve(found.rows.size());
         for (const std::vector<Cell>& row : found.rows) {
@@ -182,10 +182,11 @@ class Claims final : public backend::Claims {
                 R"(ROW($7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
                                  $22, ROW($23, $24, $25, $26, $27, $28, $29, $30, $31, $32)))";
         }
-        const Result recorded = pool_.write(
-            context,
-            fmt::format("CALL weir.{}($1, $2, $3, $4, $5, $6, {}, NULL)", procedure, results_sql),
-            parameters);
+        const Result recorded =
+            pool_.write(context,
+                        fmt::format("CALL routine.{}($1, $2, $3, $4, $5, $6, {}, NULL)", procedure,
+                                    results_sql),
+                        parameters);
         return recorded.row()[0].flag() ? Recorded::applied : Recorded::fenced;
     }
 
@@ -215,7 +216,7 @@ class Claims final : public backend::Claims {
                                     .expired = numbers[i + 5] != 0});
         }
         if (!orphans.empty()) {
-            pool_.write(context, "CALL weir.drop_orphans($1, $2)",
+            pool_.write(context, "CALL routine.drop_orphans($1, $2)",
                         {group, Parameter::numbers(orphans)});
         }
     }

@@ -1,5 +1,6 @@
 #include "connect.hpp"
 
+#include <algorithm>
 #include <array>
 #include <condition_variable>
 #include <map>
@@ -19,21 +20,27 @@ namespace {
 using Options = std::map<std::string, std::string>;
 using Handle = std::unique_ptr<PGconn, decltype(&PQfinish)>;
 
+// Takes ownership of libpq's list.
+Options to_map(PQconninfoOption* list) {
+    const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> owner(list, PQconninfoFree);
+    Options options;
+    for (const auto* option = list; option != nullptr && option->keyword != nullptr; ++option) {
+        if (option->val != nullptr) {
+            options[option->keyword] = option->val;
+        }
+    }
+    return options;
+}
+
 // libpq's complaints about a URL quote it, and a badly escaped password ends up in its host, port
 // or database, which its complaints about a connection quote. So both are caught here.
 Options parse(const std::string& url) {
     if (!url.empty() && url.find_first_of("=:/@ ") == std::string::npos) {
         return {{"dbname", url}};
     }
-    const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> parsed(
-        PQconninfoParse(url.c_str(), nullptr), PQconninfoFree);
-    Options options;
-    for (const auto* option = parsed.get(); option != nullptr && option->keyword != nullptr;
-         ++option) {
-        if (option->val != nullptr) {
-            options[option->keyword] = option->val;
-        }
-    }
+    PQconninfoOption* list = PQconninfoParse(url.c_str(), nullptr);
+    const bool parsed = list != nullptr;
+    Options options = to_map(list);
     const auto has_at = [&](const char* name, std::size_t from) {
         return options.contains(name) && options[name].find('@', from) != std::string::npos;
     };
@@ -55,9 +62,6 @@ Options with_defaults(Options options) {
     options.try_emplace("fallback_application_name", "weir");
     // For each host, so that a dead one leaves time for the next.
     options.try_emplace("connect_timeout", "3");
-    if (options.contains("host") && options["host"].find(',') != std::string::npos) {
-        options.try_emplace("target_session_attrs", "read-write");
-    }
     return options;
 }
 
@@ -73,9 +77,50 @@ Handle open(const Options& options) {
     return {PQconnectdbParams(names.data(), values.data(), 0), PQfinish};
 }
 
+bool reports(const Handle& handle, const char* parameter, std::string_view value) {
+    const char* reported = PQparameterStatus(handle.get(), parameter);
+    return reported != nullptr && reported == value;
+}
+
+// Hosts may also come from the environment or a service file, so only a connection can tell how
+// many there are. One that has found a standby among several starts again, for the writable one.
+Handle open_writable(Options options) {
+    Handle handle = open(options);
+    if (options.contains("target_session_attrs") ||
+        !(reports(handle, "in_hot_standby", "on") ||
+          reports(handle, "default_transaction_read_only", "on"))) {
+        return handle;
+    }
+    Options used = to_map(PQconninfo(handle.get()));
+    if (used["target_session_attrs"] != "any" ||
+        (used["host"] + used["hostaddr"]).find(',') == std::string::npos) {
+        return handle;
+    }
+    handle.reset();
+    options["target_session_attrs"] = "read-write";
+    return open(options);
+}
+
+// A database in SQL_ASCII may hold text that isn't UTF-8, and would refuse to send it as that.
+Handle open_for_weir(const Options& options) {
+    Handle handle = open_writable(options);
+    if (reports(handle, "server_encoding", "SQL_ASCII")) {
+        PQsetClientEncoding(handle.get(), "SQL_ASCII");
+    }
+    return handle;
+}
+
+// libpq gives no SQLSTATE for a failed connection, so these go by the server's English.
+bool is_refused_login(std::string_view message) {
+    return std::ranges::any_of(
+        std::array{"permission denied for database", "authentication failed", "pg_hba.conf",
+                   "is not permitted to log in", "\" does not exist", "no password supplied"},
+        [&](const char* words) { return message.find(words) != std::string_view::npos; });
+}
+
 }  // namespace
 
-std::unique_ptr<Connection> connect(const Context& context, const std::string& url) {
+std::unique_ptr<Connection> connect(const Context& context, const std::string& url, Login login) {
     // Only libpq's blocking form moves on from a silent host, and it can't be interrupted. So it
     // runs on a thread that is left behind if the context ends.
     struct Attempt {
@@ -85,7 +130,7 @@ std::unique_ptr<Connection> connect(const Context& context, const std::string& u
     };
     const auto attempt = std::make_shared<Attempt>();
     std::thread([attempt, options = with_defaults(parse(url))] {
-        Handle handle = open(options);
+        Handle handle = open_for_weir(options);
         const std::scoped_lock lock(attempt->mutex);
         attempt->handle = std::move(handle);
         attempt->ended.notify_one();
@@ -103,7 +148,14 @@ std::unique_ptr<Connection> connect(const Context& context, const std::string& u
         }
         return std::make_unique<Connection>(handle.release());
     } catch (const Failure& failure) {
-        throw to_error(failure, Access::read);
+        const Error error = to_error(failure, Access::read);
+        if (login == Login::untried && is_refused_login(failure.message)) {
+            throw Error(codes::database_refused, error.problem())
+                .with_fix(
+                    "Check the role, the password and the database in `url`. The role needs LOGIN, "
+                    "a line in pg_hba.conf, and GRANT CONNECT ON DATABASE.");
+        }
+        throw Error(error);
     }
 }
 

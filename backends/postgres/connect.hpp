@@ -7,7 +7,12 @@
 
 namespace weir::postgres {
 
-// Opens a connection by the end of `context`. Throws Error, which never quotes the URL.
-[[nodiscard]] std::unique_ptr<Connection> connect(const Context& context, const std::string& url);
+// A login that the server refuses is a lasting error, unless it has worked before: then a password
+// is probably being changed, and a runner should outlast that.
+enum class Login : bool { untried, known_good };
+
+// Opens a connection by the context's deadline. Throws Error, which never quotes the URL.
+[[nodiscard]] std::unique_ptr<Connection> connect(const Context& context, const std::string& url,
+                                                  Login login);
 
 }  // namespace weir::postgres

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include <fcntl.h>
+#include <libpq-events.h>
 #include <libpq-fe.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -98,36 +99,74 @@ Result to_result(const pqxx::result& given) {
     return result;
 }
 
-// Inside a catch block. libpqxx keeps the SQLSTATE of most errors, and only the class of the
-// others.
-Failure current_failure() {
-    try {
-        throw;
-    } catch (const pqxx::transaction_rollback& error) {
-        return {"40000", error.what()};
-    } catch (const pqxx::sql_error& error) {
-        return {std::string(error.sqlstate()), error.what()};
-    } catch (const std::exception& error) {
-        // Version 6 trips over a lost connection before it reads libpq's account of it.
-        const std::string_view what = error.what();
-        return {"", what.starts_with("Could not obtain client encoding")
-                        ? "the connection to the server was lost"
-                        : std::string(what)};
-    }
+std::string_view field_of(const PGresult* result, int field) {
+    const char* text = PQresultErrorField(result, field);
+    return text != nullptr ? text : "";
 }
+
+// What libpq has seen during one call. It is asked directly, since each version of libpqxx drops
+// the SQLSTATE of some errors: version 6 that of a missing privilege, for one.
+struct Witness {
+    std::string sqlstate;
+    bool left_standby_behind = false;
+
+    static int on_event(PGEventId event, void* details, void* self) {
+        if (event == PGEVT_RESULTCREATE) {
+            const PGresult* result = static_cast<PGEventResultCreate*>(details)->result;
+            std::string& sqlstate = static_cast<Witness*>(self)->sqlstate;
+            if (sqlstate.empty()) {
+                sqlstate = field_of(result, PG_DIAG_SQLSTATE);
+            }
+        }
+        return 1;
+    }
+
+    // No notice goes to stderr. This one is known by its source, since its text may be translated.
+    static void on_notice(void* self, const PGresult* notice) {
+        if (field_of(notice, PG_DIAG_SOURCE_FUNCTION) == "SyncRepWaitForLSN") {
+            static_cast<Witness*>(self)->left_standby_behind = true;
+        }
+    }
+};
 
 }  // namespace
 
 struct Connection::State {
-    explicit State(PGconn* opened) : adopted(opened), cancel(PQgetCancel(opened), PQfreeCancel) {
-        // Notices would go to stderr as they are, and an error's details may quote a payload.
-        PQsetNoticeProcessor(opened, [](void* /*unused*/, const char* /*notice*/) {}, nullptr);
+    explicit State(PGconn* opened)
+        : adopted(opened),
+          cancel(PQgetCancel(opened), PQfreeCancel),
+          role(PQuser(opened)),
+          takes_any_bytes(PQclientEncoding(opened) == pg_char_to_encoding("SQL_ASCII")) {
+        PQsetNoticeReceiver(opened, Witness::on_notice, &witness);
+        PQregisterEventProc(opened, Witness::on_event, "weir", &witness);
+        // An error's details may quote a payload.
         PQsetErrorVerbosity(opened, PQERRORS_TERSE);
     }
 
+    // Runs `call`, and turns what libpqxx throws into a Failure.
+    template <typename Call>
+    auto attempt(Call call) {
+        witness = {};
+        try {
+            return call();
+        } catch (const std::exception& error) {
+            // Version 6 trips over a lost connection before it reads libpq's account of it.
+            const std::string_view what = error.what();
+            throw Failure{.sqlstate = witness.sqlstate,
+                          .message = what.starts_with("Could not obtain client encoding")
+                                         ? "the connection to the server was lost"
+                                         : std::string(what),
+                          .in_doubt = witness.left_standby_behind || !adopted.connection.is_open(),
+                          .role = role};
+        }
+    }
+
+    Witness witness;  // first, since libpq calls it until the connection is closed
     Adopted adopted;
     std::shared_ptr<PGcancel> cancel;
     std::optional<Receiver> receiver;
+    std::string role;
+    bool takes_any_bytes;
 };
 
 Connection::Connection(pg_conn* opened)
@@ -147,29 +186,28 @@ Connection::~Connection() {
 }
 
 Result Connection::run(const std::string& sql, const Parameters& parameters) {
-    try {
+    Result result = state_->attempt([&] {
         pqxx::nontransaction work(state_->adopted.connection);
         return to_result(parameters.empty() ? work.exec(sql) : execute(work, sql, parameters));
-    } catch (const std::exception&) {
-        throw current_failure();
+    });
+    result.any_bytes = state_->takes_any_bytes;
+    if (state_->witness.left_standby_behind) {
+        throw Failure{.message =
+                          "the wait for a synchronous standby was cancelled, as by "
+                          "statement_timeout, so the standby may lack the write",
+                      .in_doubt = true};
     }
+    return result;
 }
 
 void Connection::listen(const std::string& channel,
                         std::function<void(const std::string&)> notified) {
-    try {
-        state_->receiver.emplace(state_->adopted, channel, std::move(notified));
-    } catch (const std::exception&) {
-        throw current_failure();
-    }
+    state_->attempt(
+        [&] { state_->receiver.emplace(state_->adopted, channel, std::move(notified)); });
 }
 
 void Connection::receive() {
-    try {
-        state_->adopted.connection.get_notifs();
-    } catch (const std::exception&) {
-        throw current_failure();
-    }
+    state_->attempt([&] { state_->adopted.connection.get_notifs(); });
 }
 
 bool Connection::broken() const { return !state_->adopted.connection.is_open(); }

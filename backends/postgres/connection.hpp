@@ -17,6 +17,8 @@ namespace weir::postgres {
 struct Failure {
     std::string sqlstate;
     std::string message;
+    bool in_doubt = false;  // whatever the SQLSTATE, a write may have been committed
+    std::string role{};     // that the connection logged in as
 };
 
 // One connection, which never reconnects. connection.cpp is the only file that includes libpqxx,
@@ -28,7 +30,8 @@ class Connection {
     explicit Connection(pg_conn* opened);
     ~Connection();
 
-    // One statement, or with no parameters several, as one transaction. Throws Failure.
+    // One statement, or with no parameters several, as one transaction. Throws Failure, and so does
+    // a commit that stopped waiting for a synchronous standby.
     Result run(const std::string& sql, const Parameters& parameters);
 
     // After `listen`, any call may pass notifications to `notified`. `receive` does only that.

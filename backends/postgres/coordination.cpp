@@ -9,13 +9,13 @@ class Coordination final : public backend::Coordination {
     explicit Coordination(Pool& pool) : pool_(pool) {}
 
     void announce(const Context& context, const RunnerInfo& runner, Duration ttl) override {
-        pool_.write(context, "CALL weir.announce_runner($1, $2, $3, $4, $5, $6)",
+        pool_.write(context, "CALL routine.announce_runner($1, $2, $3, $4, $5, $6)",
                     {runner.id, runner.host, runner.pid, runner.version,
                      Parameter::numbers(runner.groups), ttl});
     }
 
     void leave(const Context& context, const std::string& runner_id) override {
-        pool_.write(context, "CALL weir.remove_runner($1)", {runner_id});
+        pool_.write(context, "CALL routine.remove_runner($1)", {runner_id});
     }
 
     std::vector<RunnerInfo> runners(const Context& context) override {
@@ -40,13 +40,13 @@ class Coordination final : public backend::Coordination {
     std::optional<std::int64_t> take_lease(const Context& context, const std::string& name,
                                            backend::Token token, Duration ttl) override {
         return first_row(
-            pool_.write(context, "CALL weir.take_lease($1, $2, $3)", {name, token, ttl}),
+            pool_.write(context, "CALL routine.take_lease($1, $2, $3)", {name, token, ttl}),
             [](const Cell& fence) { return fence.number(); });
     }
 
     bool renew_lease(const Context& context, const std::string& name, std::int64_t fence,
                      Duration ttl) override {
-        return pool_.write(context, "CALL weir.renew_lease($1, $2, $3)", {name, fence, ttl})
+        return pool_.write(context, "CALL routine.renew_lease($1, $2, $3)", {name, fence, ttl})
             .row()[0]
             .flag();
     }

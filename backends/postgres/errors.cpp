@@ -17,10 +17,11 @@ bool leaves_doubt(std::string_view sqlstate) {
 }
 
 const Code& classify(std::string_view sqlstate) {
-    const std::array<std::pair<std::string_view, const Code*>, 12> by_prefix{{
+    const std::array<std::pair<std::string_view, const Code*>, 13> by_prefix{{
         {"WR005", &codes::no_such_stream},
         {"WR014", &codes::no_such_group},
         {"WR205", &codes::name_taken},
+        {"42883", &codes::tables_too_new},        // undefined function: a migration has dropped it
         {"08", &codes::database_unavailable},     // connection exception
         {"25006", &codes::database_unavailable},  // read-only transaction
         {"25P03", &codes::database_unavailable},  // idle in transaction for too long
@@ -63,10 +64,13 @@ Error to_error(const Failure& failure, Access access) {
     if (!sqlstate.empty()) {
         values.push_back({"sqlstate", sqlstate});
     }
+    if (sqlstate == insufficient_privilege) {
+        values.push_back({"role", failure.role});
+    }
     Error error(classify(sqlstate),
                 (sqlstate.starts_with("WR") ? "" : "PostgreSQL: ") + on_one_line(failure.message),
                 values);
-    if (access == Access::write && leaves_doubt(sqlstate)) {
+    if (access == Access::write && (failure.in_doubt || leaves_doubt(sqlstate))) {
         return Error(codes::reply_lost, "a write was sent, and no confirmation came back")
             .with_cause(error);
     }

@@ -72,7 +72,8 @@ void listen_once(Pool& pool, const Context& context, int stop_event,
                  const std::function<void(StreamId)>& wake) {
     const auto bounded = [&] { return context.within(pool.settings().timeout); };
     Announcements announcements(wake);
-    const std::unique_ptr<Connection> connection = connect(bounded(), pool.settings().url);
+    const std::unique_ptr<Connection> connection =
+        connect(bounded(), pool.settings().url, Login::known_good);
     pool.watch(bounded(), *connection, Access::read, [&] {
         connection->listen(pool.localise("weir.appended"),
                            [&](const std::string& text) { announcements.hear(text); });

@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-static_assert(limits::small_message_bytes_max == 2048, "weir.is_large has this number");
+static_assert(limits::small_message_bytes_max == 2048, "routine.is_large has this number");
 
 // Now and then the mover forgets its snapshot, in case the server is no longer the one that gave
 // it.
@@ -32,9 +32,10 @@ class MessageLog final : public backend::MessageLog {
         const Result stored =
             std::ranges::all_of(rows, &backend::NewRow::plain)
                 ? write_to_log(pool_, context,
-                               "CALL weir.append($1, $2, $3, $4, $5, NULL, NULL, NULL)", parameters)
+                               "CALL routine.append($1, $2, $3, $4, $5, NULL, NULL, NULL)",
+                               parameters)
                 : write_to_log(pool_, context,
-                               "CALL weir.append($1, $2, $3, $4, $5, "
+                               "CALL routine.append($1, $2, $3, $4, $5, "
                                "ROW($6, $7, $8, $9, $10, $11, $12, $13, $14, $15), NULL, NULL)",
                                std::move(parameters) + fields_of(rows));
         set_covered(stream, stored.row()[0].number());
@@ -85,7 +86,7 @@ class MessageLog final : public backend::MessageLog {
         const std::string seen = seen_;
         lock.unlock();
 
-        const Result pass = write_to_log(pool_, context, "CALL weir.move_outbox($1, $2, $3)",
+        const Result pass = write_to_log(pool_, context, "CALL routine.move_outbox($1, $2, $3)",
                                          {messages_max, limits::shared_batch_bytes_max, seen});
         backend::Moved moved{.more = pass.row()[0].null};
         for (const std::int64_t stream : pass.row()[1].numbers()) {

@@ -2,12 +2,18 @@
 
 #include <poll.h>
 
+#include <fmt/core.h>
+#include <boost/algorithm/string/replace.hpp>
+
 #include <weir/codes.hpp>
+#include <weir/system.hpp>
 
 #include "connect.hpp"
 
 namespace weir::postgres {
 namespace {
+
+const std::string routine_prefix = "weir.r" + std::to_string(routines_version) + "_";
 
 // A server says nothing to an idle connection, except goodbye.
 bool has_hung_up(const Connection& connection) {
@@ -19,6 +25,14 @@ bool has_hung_up(const Connection& connection) {
 bool spoils_connection(const Error& error) {
     return error.is(codes::reply_lost) || error.is(codes::database_unavailable) ||
            error.is(codes::deadline_exceeded) || error.is(codes::cancelled);
+}
+
+std::string grants_needed(const std::string& schema, const Value& role) {
+    return fmt::format(
+        R"(As the owner of Weir's tables, run: GRANT USAGE ON SCHEMA "{0}" TO "{1}"; )"
+        R"(GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA "{0}" TO "{1}"; )"
+        R"(GRANT EXECUTE ON ALL ROUTINES IN SCHEMA "{0}" TO "{1}";)",
+        schema, boost::replace_all_copy(to_text(role), "\"", "\"\""));
 }
 
 }  // namespace
@@ -41,7 +55,8 @@ Result Pool::run(const Context& context, Access access, std::string_view sql,
         watch(bounded, *connection, access,
               [&] { result = connection->run(localise(sql), parameters); });
     } catch (...) {
-        if (spoils_connection(current_error()) || connection->broken()) {
+        const Error error = current_error();
+        if (spoils_connection(error) || connection->broken()) {
             connection.reset();
             if (!context.ended()) {
                 // Whatever struck this one struck the others, and a silent one takes long to tell.
@@ -49,6 +64,9 @@ Result Pool::run(const Context& context, Access access, std::string_view sql,
             }
         }
         give_back(std::move(connection));
+        if (has_sqlstate(error, insufficient_privilege)) {
+            throw error.with_fix(grants_needed(settings_.schema, member(error.values(), "role")));
+        }
         throw;
     }
     // An interruption that came too late to matter may still be on its way.
@@ -75,16 +93,11 @@ void Pool::watch(const Context& context, Connection& connection, Access access,
 }
 
 std::string Pool::localise(std::string_view sql) const {
-    constexpr std::string_view written = "weir.";
-    if (settings_.schema == "weir") {
-        return std::string(sql);
+    std::string local = boost::replace_all_copy(std::string(sql), "routine.", routine_prefix);
+    if (settings_.schema != "weir") {
+        boost::replace_all(local, "weir.", '"' + settings_.schema + "\".");
     }
-    std::string local;
-    for (std::size_t found = 0; (found = sql.find(written)) != std::string_view::npos;) {
-        local.append(sql.substr(0, found)).append('"' + settings_.schema + "\".");
-        sql.remove_prefix(found + written.size());
-    }
-    return local.append(sql);
+    return local;
 }
 
 std::unique_ptr<Connection> Pool::take(const Context& context) {
@@ -104,7 +117,10 @@ std::unique_ptr<Connection> Pool::take(const Context& context) {
     }
     lock.unlock();
     try {
-        return connect(context, settings_.url);
+        std::unique_ptr<Connection> connection =
+            connect(context, settings_.url, has_logged_in_ ? Login::known_good : Login::untried);
+        has_logged_in_ = true;
+        return connection;
     } catch (...) {
         give_back(nullptr);
         throw;

@@ -24,7 +24,8 @@ class Pool {
   public:
     explicit Pool(Settings settings) : settings_(std::move(settings)) {}
 
-    // `sql` names the schema `weir`, whatever it is called. Both throw Error.
+    // `sql` names the schema `weir`, whatever it is called, and routines as the files in
+    // schema/routines/ do. Both throw Error.
     Result read(const Context& context, std::string_view sql, const Parameters& parameters = {});
     Result write(const Context& context, std::string_view sql, const Parameters& parameters = {});
 
@@ -32,7 +33,7 @@ class Pool {
     void watch(const Context& context, Connection& connection, Access access,
                const std::function<void()>& call);
 
-    // Gives `sql` the configured schema.
+    // Gives `sql` the configured schema, and the names of this version's routines.
     [[nodiscard]] std::string localise(std::string_view sql) const;
 
     [[nodiscard]] const Settings& settings() const { return settings_; }
@@ -50,6 +51,7 @@ class Pool {
     const Settings settings_;
     Interrupter interrupter_;
     std::atomic<std::uint64_t> breaks_ = 0;
+    std::atomic<bool> has_logged_in_ = false;
 
     std::mutex mutex_;
     std::condition_variable_any freed_;

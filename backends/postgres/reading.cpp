@@ -166,7 +166,7 @@ std::vector<Reader::Partition> Reader::look_up(const Context& context, StreamId 
                                                backend::IdRange ids) {
     // None beyond the head: it could fill while the one before is read, which would leave a gap.
     const Result found = pool_.read(context, R"(
-        SELECT weir.table_of(p), low, high FROM weir.partitions_in($1, $2, least($3, weir.head($1))) p
+        SELECT routine.table_of(p), low, high FROM routine.partitions_in($1, $2, least($3, routine.head($1))) p
         ORDER BY high)",
                                     {stream, ids.low, ids.high});
     std::vector<Partition> partitions;

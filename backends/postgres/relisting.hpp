@@ -15,7 +15,7 @@ inline Result write_to_log(Pool& pool, const Context& context, std::string_view 
             throw;
         }
     }
-    pool.write(context, "CALL weir.relist_partitions()");
+    pool.write(context, "CALL routine.relist_partitions()");
     return pool.write(context, sql, parameters);
 }
 

@@ -8,7 +8,7 @@ namespace {
 // An optional member is sent with a flag that says whether it is set.
 constexpr std::string_view selector_sql =
     "ROW(nullif($1, ''), $2, CASE WHEN $3 THEN $4 END, nullif($5, ''), "
-    "($6::bigint[])[1])::weir.selector";
+    "($6::bigint[])[1])::routine.selector";
 
 Parameters selector_parameters(const ExceptionSelector& selector) {
     return {selector.state ? to_string(*selector.state) : "",
@@ -29,10 +29,10 @@ class Repair final : public backend::Repair {
         const Result found = pool_.read(
             context,
             fmt::format(R"(
-            WITH e AS (SELECT * FROM weir.selected($7, {}) WHERE id > $8 ORDER BY id LIMIT $9)
+            WITH e AS (SELECT * FROM routine.selected($7, {}) WHERE id > $8 ORDER BY id LIMIT $9)
             SELECT e.id, state, attempts, suspect, last_error, e.key, m.payload,
                    CASE WHEN state <> 'deferred' THEN due_at END, updated_at
-            FROM e LEFT JOIN weir.messages_with((SELECT stream_id FROM weir.group_rows WHERE id = $7),
+            FROM e LEFT JOIN routine.messages_with((SELECT stream_id FROM weir.group_rows WHERE id = $7),
                                                 ARRAY(SELECT id FROM e)) m USING (id)
             ORDER BY e.id)",
                         selector_sql),
@@ -56,7 +56,8 @@ class Repair final : public backend::Repair {
     MessageId step_end(const Context& context, GroupId group, backend::IdRange ids,
                        std::size_t rows) override {
         return pool_
-            .read(context, "SELECT weir.step_end($1, $2, $3, $4)", {group, ids.low, ids.high, rows})
+            .read(context, "SELECT routine.step_end($1, $2, $3, $4)",
+                  {group, ids.low, ids.high, rows})
             .row()[0]
             .number();
     }
@@ -75,7 +76,7 @@ class Repair final : public backend::Repair {
     Rewound rewind(const Context& context, GroupId group, MessageId next_id,
                    bool dry_run) override {
         const Result was =
-            pool_.write(context, "CALL weir.rewind($1, $2, $3)", {group, next_id, dry_run});
+            pool_.write(context, "CALL routine.rewind($1, $2, $3)", {group, next_id, dry_run});
         const MessageId committed = was.row()[0].number();
         const MessageId claimed = was.row()[1].number();
         return {.next_id = next_id,
@@ -106,7 +107,7 @@ class Repair final : public backend::Repair {
     Result change(const Context& context, std::string_view procedure, GroupId group,
                   backend::IdRange ids, const ExceptionSelector& selector, bool dry_run) {
         return pool_.write(
-            context, fmt::format("CALL weir.{}({}, $7, $8, $9, $10)", procedure, selector_sql),
+            context, fmt::format("CALL routine.{}({}, $7, $8, $9, $10)", procedure, selector_sql),
             selector_parameters(selector) + Parameters{group, ids.low, ids.high, dry_run});
     }
 

@@ -36,6 +36,7 @@ struct Result {
     std::vector<std::string> columns;
     std::vector<std::vector<Cell>> rows;
     std::shared_ptr<const void> storage;  // what the cells point into
+    bool any_bytes = false;               // whether its text may not be UTF-8
 
     // The row of a statement that always gives one.
     [[nodiscard]] const std::vector<Cell>& row() const { return rows.at(0); }

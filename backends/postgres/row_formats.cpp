@@ -39,7 +39,7 @@ constexpr std::array<SparseColumn, 11> sparse_columns{{
      [](Row& r, std::string_view v) { r.schedule = ScheduleId{to_number(v)}; }},
     {"(extras).scheduled_at", [](Row& r, std::string_view v) { r.scheduled_at = to_time(v); }},
     {"1", [](Row& r, std::string_view /*one*/) { r.superseded = true; },
-     "(extras).rank IS NOT NULL AND weir.superseded(stream_id, key, id)"},
+     "(extras).rank IS NOT NULL AND routine.superseded(stream_id, key, id)"},
 }};
 
 constexpr std::size_t dense_columns = 3;

@@ -21,7 +21,7 @@ namespace weir::postgres {
 [[nodiscard]] std::string packing_query(std::string_view source);
 [[nodiscard]] backend::Rows from_packs(const Result& result);
 
-// An array of the log's rows, as weir.few_messages gives. None is compacted.
+// An array of the log's rows, as routine.few_messages gives. None is compacted.
 [[nodiscard]] backend::Rows from_json(const Cell& cell);
 
 }  // namespace weir::postgres

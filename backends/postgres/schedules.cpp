@@ -63,26 +63,27 @@ class Schedules final : public backend::Schedules {
 
     std::optional<ScheduleInfo> put(const Context& context, const ScheduleInfo& schedule) override {
         return first_row(
-            pool_.write(context, "CALL weir.put_schedule($1)", {to_row_json(schedule)}),
+            pool_.write(context, "CALL routine.put_schedule($1)", {to_row_json(schedule)}),
             to_schedule);
     }
 
     std::optional<ScheduleInfo> find(const Context& context, const std::string& name) override {
         return first_row(
             pool_.read(context,
-                       "SELECT weir.schedule_json(s) FROM weir.schedules s WHERE name = $1",
+                       "SELECT routine.schedule_json(s) FROM weir.schedules s WHERE name = $1",
                        {name}),
             to_schedule);
     }
 
     std::vector<ScheduleInfo> list(const Context& context) override {
         return each_row(
-            pool_.read(context, "SELECT weir.schedule_json(s) FROM weir.schedules s ORDER BY name"),
+            pool_.read(context,
+                       "SELECT routine.schedule_json(s) FROM weir.schedules s ORDER BY name"),
             to_schedule);
     }
 
     bool destroy(const Context& context, ScheduleId id) override {
-        return pool_.write(context, "CALL weir.destroy_schedule($1)", {id}).row()[0].flag();
+        return pool_.write(context, "CALL routine.destroy_schedule($1)", {id}).row()[0].flag();
     }
 
     backend::DueSchedules due(const Context& context, std::size_t schedules_max) override {
@@ -90,7 +91,7 @@ class Schedules final : public backend::Schedules {
             WITH clock AS (SELECT weir.now() AS now),
             due AS (SELECT s, id, next_at FROM weir.schedules s, clock
                     WHERE NOT suspended AND next_at <= now ORDER BY next_at, id LIMIT $1)
-            SELECT weir.schedule_json(due.s), now,
+            SELECT routine.schedule_json(due.s), now,
                    (SELECT min(next_at) FROM weir.schedules
                     WHERE NOT suspended AND id NOT IN (SELECT id FROM due))
             FROM clock LEFT JOIN due ON true ORDER BY due.next_at, due.id)",
@@ -114,7 +115,8 @@ class Schedules final : public backend::Schedules {
         };
         const Result result = write_to_log(
             pool_, context,
-            "CALL weir.fire($1, ROW($2, $3, $4, $5, $6, $7, $8, $9, $10, $11), $12, $13, $14, $15, "
+            "CALL routine.fire($1, ROW($2, $3, $4, $5, $6, $7, $8, $9, $10, $11), $12, $13, $14, "
+            "$15, "
             "$16, $17)",
             Parameters{payloads_of(rows)} + fields_of(rows) +
                 Parameters{Parameter::numbers(owners), stream, each(&Firing::schedule),
@@ -132,7 +134,7 @@ class Schedules final : public backend::Schedules {
         const Result found = pool_.read(
             context, R"(
             SELECT succeeded, failed, superseded, deferred, group_id, id, scheduled_at, produced_at
-            FROM weir.evidence($1, $2::bigint::integer, $3, $4) ORDER BY id DESC, place)",
+            FROM routine.evidence($1, $2::bigint::integer, $3, $4) ORDER BY id DESC, place)",
             {schedule, stream, Parameter::numbers(groups), Parameter::limit(messages_max)});
         std::vector<backend::Occurrence> all;
         for (const std::vector<Cell>& row : found.rows) {
@@ -152,7 +154,7 @@ class Schedules final : public backend::Schedules {
                                       std::span<const GroupId> groups) override {
         const Result found = pool_.read(context, R"(
             SELECT succeeded, failed, superseded, deferred, group_id, count(*)
-            FROM weir.evidence($1, $2::bigint::integer, $3, NULL)
+            FROM routine.evidence($1, $2::bigint::integer, $3, NULL)
             WHERE group_id IS NOT NULL GROUP BY 1, 2, 3, 4, 5)",
                                         {schedule, stream, Parameter::numbers(groups)});
         std::vector<backend::Tally> tallies;

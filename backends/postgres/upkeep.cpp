@@ -10,7 +10,7 @@ class Upkeep final : public backend::Upkeep {
     explicit Upkeep(Pool& pool) : pool_(pool) {}
 
     backend::Expired expire(const Context& context, const backend::Expiry& expiry) override {
-        const Result pass = pool_.write(context, "CALL weir.expire($1, $2, $3, $4, $5)",
+        const Result pass = pool_.write(context, "CALL routine.expire($1, $2, $3, $4, $5)",
                                         {expiry.stream, expiry.retention, expiry.drop_unfinished,
                                          expiry.rows_max, expiry.bytes_max});
         return {pass.row()[0].number(), pass.row()[1].number(), pass.row()[2].flag()};
@@ -18,7 +18,7 @@ class Upkeep final : public backend::Upkeep {
 
     bool tidy(const Context& context, StreamId stream, std::size_t rows_max) override {
         return pool_
-            .write(context, "CALL weir.tidy($1, $2, $3)",
+            .write(context, "CALL routine.tidy($1, $2, $3)",
                    {stream, rows_max, Duration(2 * limits::resend_window)})
             .row()[0]
             .flag();

@@ -1,6 +1,7 @@
 #include <weir/client.hpp>
 
 #include "client/declare.hpp"
+#include "client/migration.hpp"
 #include "client/session.hpp"
 
 namespace weir {
@@ -18,7 +19,10 @@ Stream Client::stream(std::string name) const { return {session_, std::move(name
 Scheduler Client::scheduler(std::string name) const { return {session_, std::move(name)}; }
 
 void Client::apply(const Context& context, const Config& config) const {
-    backend::Streams& streams = session_->backend_with_tables(context).streams();
+    if (session_->migrates()) {
+        migrate(context);
+    }
+    backend::Streams& streams = session_->backend(context).streams();
     for (const StreamSpec& spec : config.streams) {
         declare(context, spec);
     }
@@ -67,9 +71,11 @@ std::optional<TablesVersion> Client::tables_version(const Context& context) cons
 }
 
 TablesVersion Client::migrate(const Context& context) const {
-    // There is one format so far, so tables are either missing, current or too new.
-    static_assert(format_version == 1, "a new format needs a migration from the last");
-    return session_->backend_with_tables(context).database().version(context).value();
+    return migrate_up(context, session_->unchecked_backend(), session_->logger());
+}
+
+TablesVersion Client::finish_migration(const Context& context) const {
+    return weir::finish_migration(context, session_->unchecked_backend());
 }
 
 const std::vector<Diagnostic>& Client::diagnostics() const {

@@ -9,6 +9,7 @@
 #include <weir/codes.hpp>
 #include <weir/text.hpp>
 
+#include "client/migration.hpp"
 #include "config/settings_check.hpp"
 #include "host/backend_loader.hpp"
 #include "producer/producer.hpp"
@@ -18,6 +19,7 @@ namespace weir {
 Session::Session(const DatabaseConfig& database, Logger logger)
     : owner_pid_(getpid()),
       descriptor_(load_backend(database.backend)),
+      migrates_(database.migrate == Migrate::automatic),
       logger_(std::move(logger)),
       backend_(descriptor_.open(check_settings(descriptor_.settings, database.settings), logger_)),
       producer_(std::make_unique<Producer>(*this)) {}
@@ -79,28 +81,11 @@ void Session::check_tables(const Context& context, bool create) {
     }
     backend::Database& database = backend_->database();
     std::optional<TablesVersion> tables = database.version(context);
-    if (!tables && create) {
+    if (!tables && create && migrates_) {
         database.create_tables(context);
         tables = database.version(context);
     }
-    if (!tables) {
-        throw Error(codes::tables_missing, "Weir's tables have not been created in this database");
-    }
-    const Object values{{"version", tables->version},
-                        {"usable_from", tables->usable_from},
-                        {"build_version", format_version}};
-    if (tables->usable_from > format_version) {
-        throw Error(codes::tables_too_new,
-                    fmt::format("the tables need format version {} or later, and this build has {}",
-                                tables->usable_from, format_version),
-                    values);
-    }
-    if (tables->version < format_version_min) {
-        throw Error(codes::tables_too_old,
-                    fmt::format("the tables have format version {}, and this build needs {}",
-                                tables->version, format_version_min),
-                    values);
-    }
+    require_usable(tables);
     tables_checked_ = true;
 }
 

@@ -27,7 +27,7 @@ class Session {
     // The backend, once its tables are known to exist in a version that this build can use.
     [[nodiscard]] backend::Backend& backend(const Context& context);
 
-    // The same, creating the tables if there are none.
+    // The same, creating the tables if there are none and migration isn't manual.
     [[nodiscard]] backend::Backend& backend_with_tables(const Context& context);
 
     // The backend, whatever its tables.
@@ -37,6 +37,7 @@ class Session {
     [[nodiscard]] StreamInfo stream(const Context& context, const std::string& name);
 
     [[nodiscard]] const backend::Descriptor& descriptor() const { return descriptor_; }
+    [[nodiscard]] bool migrates() const { return migrates_; }
     [[nodiscard]] const Logger& logger() const { return logger_; }
     [[nodiscard]] Producer& producer();
 
@@ -46,6 +47,7 @@ class Session {
 
     const pid_t owner_pid_;
     const backend::Descriptor& descriptor_;
+    bool migrates_;
     Logger logger_;
     std::unique_ptr<backend::Backend> backend_;
     std::unique_ptr<Producer> producer_;

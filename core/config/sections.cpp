@@ -53,7 +53,11 @@ Keys database_keys(Config& config) {
     return {key(config.database.backend,
                 {.name = "backend",
                  .help = R"(A backend's name, "sqlite" or "postgres", or the path of a .so.)",
-                 .required = true})};
+                 .required = true}),
+            key(config.database.migrate,
+                {.name = "migrate",
+                 .help = "With `auto`, `run` and `apply` create the tables, or migrate them up to "
+                         "this release. With `manual`, only `runner migrate up` does."})};
 }
 
 void read_database(const Document& document, const Node& table, Keys keys, Config& config,

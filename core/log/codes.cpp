@@ -58,7 +58,8 @@ const Code& tables_too_old = declare_error({
 const Code& tables_too_new = declare_error({
     .id = "SQL0023",
     .message = "the tables are newer than this build can use",
-    .meaning = "A later release has migrated the database. This build left it untouched.",
+    .meaning = "A later release has finished migrating the database. This build left it untouched, "
+               "and a runner that meets this while it runs stops.",
     .fix = "Upgrade this runner or client. `runner migrate status` shows both versions.",
 });
 
@@ -126,7 +127,8 @@ const Code& name_taken = declare_error({
 const Code& still_in_use = declare_error({
     .id = "SQL0206",
     .message = "data or a live runner is in the way",
-    .meaning = "A rename or a destroy was refused, because it would lose data or break a runner.",
+    .meaning = "A rename, a destroy or `migrate finish` was refused, because it would lose data or "
+               "break a runner.",
     .fix = "Stop the runners and deal with the data that the error names, or pass --force.",
 });
 
@@ -156,7 +158,8 @@ const Code& tables_missing = declare_error({
     .id = "SQL0220",
     .message = "the database has no Weir tables",
     .meaning = "A command ran before any runner had started on this database.",
-    .fix = "Check that [database] names the right one, then run `runner apply`.",
+    .fix = "Check that [database] names the right one, then run `runner apply`. With "
+           "`migrate = \"manual\"`, run `runner migrate up` first.",
 });
 
 const Code& database_unavailable = declare_error({

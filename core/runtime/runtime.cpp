@@ -2,6 +2,7 @@
 
 #include "alerts/watcher.hpp"
 #include "base/retry.hpp"
+#include "client/migration.hpp"
 #include "client/session.hpp"
 #include "lease/presence.hpp"
 #include "runtime/configured_schedules.hpp"
@@ -76,15 +77,30 @@ struct Services {
     std::vector<std::jthread> threads;
 };
 
-void await_drained(const Context& context, Services& services) {
-    const Logger logger = services.own_logger();
+// Looks at least once, and again until `turn` has ended. Returns whether the groups are drained.
+bool await_drained(const Context& context, const Context& turn, Services& services,
+                   const Logger& logger) {
     bool drained = false;
-    while (!drained && context.sleep(drain_check_interval)) {
+    while (!drained && !turn.ended() && context.sleep(drain_check_interval)) {
         attempt_chore(context, logger, "drain", [&] {
             drained = services.consumers.idle() &&
                       services.backend.claims().drained(context, services.consumers.groups());
         });
     }
+    return drained;
+}
+
+// The error to stop with, if a later release has finished a migration. Any other trouble with the
+// database is for the consumers and the upkeep to report.
+std::optional<Error> left_behind(const Context& context, backend::Database& database) {
+    try {
+        require_usable(database.version(context));
+    } catch (const Error& error) {
+        if (error.is(codes::tables_too_new)) {
+            return error;
+        }
+    }
+    return std::nullopt;
 }
 
 // A drain waits only for its own groups' streams, but its handlers may have emitted to others.
@@ -112,16 +128,15 @@ class Runtime::State {
     void run(const std::stop_token& stop) {
         const Context context{.stop = stop};
         std::unique_ptr<Services> running = start(context);
-        if (mode_ == RunMode::drain) {
-            await_drained(context, *running);
-        }
-        while (mode_ == RunMode::serve && context.sleep(24h)) {
-        }
+        const std::optional<Error> fatal = await_end(context, *running);
         running->consumers.request_stop();
         stop_.request_stop();
         const std::scoped_lock lock(change_mutex_);
         publish(nullptr);
         running.reset();
+        if (fatal) {
+            throw Error(*fatal);
+        }
         if (mode_ == RunMode::drain && !context.ended()) {
             empty_outbox(context, *client.session());
         }
@@ -179,6 +194,23 @@ class Runtime::State {
         }
         publish(started.get());
         return started;
+    }
+
+    // Returns at a stop, at the end of a drain, or with the error that ends this runner.
+    std::optional<Error> await_end(const Context& context, Services& services) const {
+        const Logger logger = services.own_logger();
+        while (!context.ended()) {
+            const Context turn = context.within(config_.upkeep.interval);
+            if (mode_ == RunMode::serve) {
+                std::ignore = turn.sleep(config_.upkeep.interval);
+            } else if (await_drained(context, turn, services, logger)) {
+                break;
+            }
+            if (auto error = left_behind(context, services.backend.database())) {
+                return error;
+            }
+        }
+        return std::nullopt;
     }
 
     void publish(Services* services) {

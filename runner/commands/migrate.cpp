@@ -8,20 +8,27 @@ std::string_view state_of(const std::optional<TablesVersion>& tables) {
     if (!tables) {
         return "missing";
     }
+    if (tables->too_new()) {
+        return "too_new";
+    }
+    if (tables->too_old()) {
+        return "too_old";
+    }
     if (tables->version < format_version) {
-        return tables->version < format_version_min ? "too_old" : "older";
+        return "older";
     }
-    if (tables->version > format_version) {
-        return tables->usable_from > format_version ? "too_new" : "newer";
-    }
-    return "current";
+    return tables->version > format_version || tables->routines > routines_version ? "newer"
+                                                                                   : "current";
 }
 
 void report(Invocation& invocation, const std::optional<TablesVersion>& tables) {
     invocation.output().record({{"state", state_of(tables)},
                                 {"version", tables ? Value(tables->version) : Value()},
                                 {"usable_from", tables ? Value(tables->usable_from) : Value()},
-                                {"build_version", format_version}});
+                                {"build_version", format_version},
+                                {"routines", tables ? Value(tables->routines) : Value()},
+                                {"build_routines", routines_version},
+                                {"finished", tables ? Value(tables->finished()) : Value()}});
 }
 
 }  // namespace
@@ -31,15 +38,26 @@ Commands migrate_commands() {
         {.name = "migrate status",
          .summary = "Compare the tables' version with this build's.",
          .details = "`state` is `missing`, `current`, `older`, `newer`, `too_old` or `too_new`. "
-                    "This build can't use the last two.",
+                    "This build can't use the last two. `finished` is false while an earlier "
+                    "release can still use the tables.",
          .example = "migrate status",
          .run =
              [](Invocation& call) { report(call, call.client().tables_version(call.context())); }},
         {.name = "migrate up",
          .summary = "Create the tables, or bring them up to this build.",
-         .details = "A runner creates missing tables by itself, but never changes existing ones.",
+         .details = "It only adds, so the release before goes on working. `run` and `apply` take "
+                    "this step by themselves, unless [database] has `migrate = \"manual\"`.",
          .example = "migrate up",
          .run = [](Invocation& call) { report(call, call.client().migrate(call.context())); }},
+        {.name = "migrate finish",
+         .summary = "Shut earlier releases out, once every runner and client is upgraded.",
+         .details = "From then on, their writes fail, and there is no way back but a backup. It "
+                    "refuses while a runner of an earlier release is live.",
+         .example = "migrate finish",
+         .run =
+             [](Invocation& call) {
+                 report(call, call.client().finish_migration(call.context()));
+             }},
     };
 }
 

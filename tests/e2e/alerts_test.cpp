@@ -106,7 +106,7 @@ TEST_CASE("an outbox that can't be moved starts an alert, and moving it resolves
     const Deployment weir(database, config("outbox_age = '100ms'"));
     weir.ok({"apply"});
     database.sql(database.is_sqlite() ? R"(
-        CREATE TRIGGER jam BEFORE DELETE ON weir_outbox BEGIN SELECT RAISE(ABORT, 'jammed'); END;
+        CREATE INDEX jam ON weir_log (json(payload || ' jammed')) WHERE position >> 44 = 1;
         INSERT INTO weir_outbox (stream, payload) VALUES ('jobs', '1'))"
                                       : R"(
         CREATE FUNCTION jam() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''jammed''; END';
@@ -114,7 +114,7 @@ TEST_CASE("an outbox that can't be moved starts an alert, and moving it resolves
         SELECT weir.produce('jobs', '1'))");
     Process runner = weir.start();
     check_cycle(weir, runner, "outbox_stalled", "SQL0304", [&] {
-        database.sql(database.is_sqlite() ? "DROP TRIGGER jam" : "DROP TRIGGER jam ON weir.outbox");
+        database.sql(database.is_sqlite() ? "DROP INDEX jam" : "DROP TRIGGER jam ON weir.outbox");
     });
 }
 

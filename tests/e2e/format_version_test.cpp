@@ -103,12 +103,62 @@ TEST_CASE("newer tables that this build can use are used, and keep their version
     CHECK(tables["usable_from"] == Value(format_version));
 }
 
+TEST_CASE("a running process stops once a later release has finished its migration") {
+    ON_BOTH_BACKENDS(database);
+    const Deployment weir(database, jobs + "[upkeep]\ninterval = '20ms'");
+    Process runner = weir.start();
+    runner.wait_for_line("consumer started");
+    const Stream stream = Client(database.config()).stream("jobs");
+    stream.produce("1");
+
+    migrate_ahead(database, format_version + 1);
+    if (!database.is_sqlite()) {
+        database.sql(fmt::format("DROP PROCEDURE weir.r{}_append", routines_version));
+    }
+    const Finished end = runner.wait();
+    CHECK(end.status == 1);
+    CHECK(end.err.substr(end.err.rfind("SQL0"), 7) == "SQL0023");
+    try {
+        stream.produce("2");
+        FAIL("the produce was acknowledged");
+    } catch (const Error& error) {
+        CHECK(error.code().id == "SQL0023");
+    }
+}
+
+TEST_CASE("new routines are installed with no change to the tables") {
+    ON_BOTH_BACKENDS(database);
+    const Deployment weir(database, jobs);
+    weir.ok({"apply"});
+    // As the version before would have left them.
+    database.sql(fmt::format("UPDATE {0} SET routines = {1}, routines_from = {1}",
+                             database.table("format"), routines_version - 1));
+    database.sql(database.is_sqlite() ? "DROP TRIGGER weir_outbox_fields" : R"(
+        DO $$ BEGIN
+            EXECUTE (SELECT 'DROP ROUTINE ' || string_agg(oid::regprocedure::text, ',') FROM pg_proc
+                     WHERE pronamespace = 'weir'::regnamespace AND proname ~ '^r\d+_');
+            EXECUTE (SELECT 'DROP TYPE ' || string_agg(oid::regtype::text, ',') FROM pg_type
+                     WHERE typnamespace = 'weir'::regnamespace AND typname ~ '^r\d+_');
+        END $$)");
+    CHECK(refused(weir, {"produce", "jobs", "1"}).verdict == "1 SQL0022");
+
+    const Value tables = weir.json({"migrate", "up"});
+    CHECK(tables["version"] == Value(format_version));
+    CHECK(tables["routines"] == Value(routines_version));
+    CHECK(tables["finished"] == Value(false));
+    weir.produce("jobs", {"1"});
+    CHECK_THROWS_WITH(
+        database.sql(database.is_sqlite() ? "INSERT INTO weir_outbox (stream) VALUES ('jobs')"
+                                          : "SELECT weir.produce('jobs', NULL)"),
+        Catch::Contains("SQL0097"));
+}
+
 TEST_CASE("tables that are too old are refused, and left as they were") {
     ON_BOTH_BACKENDS(database);
     const Deployment weir(database, jobs);
     weir.ok({"apply"});
     database.sql(fmt::format("UPDATE {0} SET version = {1}, usable_from = {1}",
-                             database.table("format"), format_version_min - 1));
+                             database.table("format"), format_version_first - 1));
     const std::string before = contents(database);
     CHECK(refused(weir, {"--drain"}).verdict == "1 SQL0022");
     CHECK(to_text(weir.json({"migrate", "status"})["state"]) == "too_old");

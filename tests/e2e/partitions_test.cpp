@@ -67,7 +67,7 @@ TEST_CASE("a partition that a session's list lacks holds its keys") {
         "INSERT INTO weir.ranges (group_id, low, high, expires_at) VALUES (1, 0, 5, weir.now())");
     CHECK(database.session().number(R"(
         SELECT count(*) FROM weir.group_rows g
-        WHERE weir.held_keys(g, 5) = '{"a": 1, "b": 2, "c": 3, "d": 5}')") == 1);
+        WHERE weir.r2_held_keys(g, 5) = '{"a": 1, "b": 2, "c": 3, "d": 5}')") == 1);
 }
 
 TEST_CASE("a session whose list lacks a partition still appends to it") {
@@ -75,7 +75,7 @@ TEST_CASE("a session whose list lacks a partition still appends to it") {
     database.set("pool_size", 1);
     const Deployment weir(database, stream_toml("jobs", "partition_size = 10"));
     weir.ok({"apply"});
-    database.sql("SELECT weir.make_partitions(1, 0, 20)");
+    database.sql("SELECT weir.r2_make_partitions(1, 0, 20)");
     const Stream jobs = Client(database.config()).stream("jobs");
 
     // No session is told of a direct change to this catalog, so the list outlives it.

@@ -198,8 +198,8 @@ TEST_CASE("schedules that fail don't stop a thousand others that are due with th
         UPDATE {0} SET timezone = 'Mars/Olympus' WHERE name = 'zoneless')",
                              table, columns));
     database.sql(database.is_sqlite() ? R"(
-        CREATE TRIGGER jam BEFORE UPDATE ON weir_schedule WHEN OLD.name = 'refused'
-        BEGIN SELECT RAISE(ABORT, 'jammed'); END)"
+        CREATE UNIQUE INDEX jammed ON weir_schedule (last_at IS NULL AND name = 'refused')
+        WHERE name IN ('refused', 'zoneless'))"
                                       : R"(
         CREATE FUNCTION jam() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''jammed''; END';
         CREATE TRIGGER jam BEFORE UPDATE ON weir.schedules

@@ -17,4 +17,23 @@ std::string first_abi_toml() {
         build_path("tests/handlers/first_abi.so"));
 }
 
+std::vector<std::string> definitions(const TestDatabase& database) {
+    return database.session().column(
+        database.is_sqlite() ? "SELECT sql FROM sqlite_master WHERE name LIKE 'weir%' ORDER BY name"
+                             : R"(
+        SELECT pg_get_functiondef(oid) || has_function_privilege('public', oid, 'EXECUTE')
+        FROM pg_proc WHERE pronamespace = 'weir'::regnamespace
+        UNION ALL
+        SELECT concat_ws(' ', relname, attnum, attname, atttypid::regtype, attnotnull, attcollation,
+                         pg_get_expr(adbin, adrelid))
+        FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+        LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
+        WHERE relnamespace = 'weir'::regnamespace AND relname !~ '^log_\d' AND attnum > 0
+        UNION ALL
+        SELECT indexdef FROM pg_indexes WHERE schemaname = 'weir' AND tablename !~ '^log_\d'
+        UNION ALL
+        SELECT definition FROM pg_views WHERE schemaname = 'weir'
+        ORDER BY 1)");
+}
+
 }  // namespace weir::test

@@ -15,4 +15,7 @@ namespace weir::test {
 // the first handler ABI.
 [[nodiscard]] std::string first_abi_toml();
 
+// Every definition in Weir's schema, other than the partitions'.
+[[nodiscard]] std::vector<std::string> definitions(const TestDatabase& database);
+
 }  // namespace weir::test

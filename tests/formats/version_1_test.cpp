@@ -24,11 +24,15 @@ const std::string printer = R"(
     message.concurrency = "ordered"
 )";
 
-Client restored(const TestDatabase& database) {
+// This build works the same whether or not the migration is finished.
+Client restored(const TestDatabase& database, bool finish) {
     restore(fixture_path(database, 1), database);
     Client client(database.config());
     CHECK(client.tables_version({})->version == 1);
     CHECK(client.migrate({}).version == format_version);
+    if (finish) {
+        CHECK(client.finish_migration({}).usable_from == format_version);
+    }
     return client;
 }
 
@@ -41,23 +45,6 @@ std::set<std::string> runs(const std::string& printed) {
         CHECK(seen.insert(to_text(run["message_id"]) + "/" + to_text(run["attempt"])).second);
     }
     return seen;
-}
-
-// Every definition, other than the partitions'.
-Texts definitions(const TestDatabase& database) {
-    return database.session().column(
-        database.is_sqlite() ? "SELECT sql FROM sqlite_master WHERE name LIKE 'weir%' ORDER BY name"
-                             : R"(
-        SELECT pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace = 'weir'::regnamespace
-        UNION ALL
-        SELECT concat_ws(' ', relname, attnum, attname, atttypid::regtype, attnotnull, attcollation)
-        FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
-        WHERE relnamespace = 'weir'::regnamespace AND relname !~ '^log_\d' AND attnum > 0
-        UNION ALL
-        SELECT indexdef FROM pg_indexes WHERE schemaname = 'weir' AND tablename !~ '^log_\d'
-        UNION ALL
-        SELECT definition FROM pg_views WHERE schemaname = 'weir'
-        ORDER BY 1)");
 }
 
 }  // namespace
@@ -80,7 +67,7 @@ TEST_CASE("the version 1 fixture has rows in every table") {
 // This fails if the schema changes without a new format version, and a migration to it.
 TEST_CASE("version 1 tables, once migrated, are those that this build creates") {
     ON_BOTH_BACKENDS(database);
-    restored(database);
+    restored(database, true);
     const TestDatabase fresh(database.engine());
     Client(fresh.config()).migrate({});
     const Texts expected = definitions(fresh);
@@ -94,7 +81,7 @@ TEST_CASE("version 1 tables, once migrated, are those that this build creates") 
 
 TEST_CASE("version 1 streams and messages read as they were written") {
     ON_BOTH_BACKENDS(database);
-    const Client client = restored(database);
+    const Client client = restored(database, GENERATE(false, true));
     const Stream jobs = client.stream("jobs");
     CHECK(jobs.get({}).spec == StreamSpec{.name = "jobs",
                                           .idempotency_key_ttl = std::chrono::days(36'500),
@@ -125,7 +112,7 @@ TEST_CASE("version 1 streams and messages read as they were written") {
 
 TEST_CASE("version 1 groups and schedules read as they were written") {
     ON_BOTH_BACKENDS(database);
-    const Client client = restored(database);
+    const Client client = restored(database, GENERATE(false, true));
     const Stream jobs = client.stream("jobs");
     const GroupStatus workers = jobs.group("workers").get({});
     CHECK(std::vector{workers.committed, workers.claimed, workers.head, workers.open_leases} ==
@@ -157,7 +144,7 @@ TEST_CASE("version 1 groups and schedules read as they were written") {
 
 TEST_CASE("the work that version 1 left unfinished is finished") {
     ON_BOTH_BACKENDS(database);
-    const Client client = restored(database);
+    const Client client = restored(database, GENERATE(false, true));
     const Group workers = client.stream("jobs").group("workers");
     CHECK(workers.retry({}, {.ids = {2, 3}}).retried == 2);
 

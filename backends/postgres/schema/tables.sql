@@ -3,10 +3,16 @@
 --
 -- There are no foreign keys: they would lock a parent row on every write. The procedures take
 -- advisory locks, which write nothing.
+--
+-- A change to this file needs the same change in migration/, so that a migrated schema equals a
+-- new one.
 
+-- One row. It has a key because a published table can't be updated without one.
 CREATE TABLE weir.format (
-    version     bigint NOT NULL,
-    usable_from bigint NOT NULL
+    version       bigint NOT NULL PRIMARY KEY,
+    usable_from   bigint NOT NULL,            -- the oldest format that can still use the tables
+    routines      bigint NOT NULL DEFAULT 1,  -- the newest version of the routines that is installed
+    routines_from bigint NOT NULL DEFAULT 1   -- and the oldest
 );
 
 CREATE TABLE weir.streams (

@@ -1,4 +1,3 @@
-
 -- The documented way to look inside. Unlike the tables, these keep their columns in every release.
 
 CREATE VIEW weir.messages AS

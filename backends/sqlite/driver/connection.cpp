@@ -130,6 +130,8 @@ class Connection::State {
                                            vfs::registered_name());
         sqlite3_close(std::exchange(backend->conn_, handle));
         check(status);
+        // The triggers are for other writers: applications, and release 1 once it is shut out.
+        check(sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr));
         sqlite3_progress_handler(handle, steps_between_checks, on_progress, this);
         sqlite3_busy_handler(handle, on_busy, this);
         sqlite3_wal_hook(handle, on_commit, this);

@@ -6,6 +6,7 @@
 
 #include <weir/codes.hpp>
 #include <weir/limits.hpp>
+#include <weir/system.hpp>
 #include <weir/text.hpp>
 
 #include "codes.hpp"
@@ -76,6 +77,16 @@ void File::run_reader(const Context& context, const Work& work) {
 }
 
 void File::run_writer(const Context& context, const Work& work) {
+    write_schema(context, [&](Transaction& tx) {
+        if (tx.any("SELECT 1 FROM weir_format WHERE usable_from > ?1 OR routines_from > ?2",
+                   format_version, routines_version)) {
+            throw Error(codes::tables_too_new, "a later release has finished migrating the tables");
+        }
+        work(tx);
+    });
+}
+
+void File::write_schema(const Context& context, const Work& work) {
     const Context bounded = context.within(settings_.timeout);
     Pool::Seat seat(writer_, bounded);
     Connection& connection = writer(seat, bounded);

@@ -1,30 +1,7 @@
--- Where applications produce, in their own transactions. The triggers refuse what
--- weir::check_message refuses, in its words. RAISE takes only a literal, hence the many lines.
+-- The triggers on weir_outbox, which are this backend's routines: a new version replaces them all.
+-- They refuse what weir::check_message refuses, in its words. RAISE takes only a literal, hence the
+-- many lines.
 -- The costly checks have triggers of their own, so that only the rows that need them pay.
-
-CREATE TABLE weir_outbox (
-    id              INTEGER PRIMARY KEY,
-    queued_at       INTEGER DEFAULT (
-                        CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
-    emit_options    TEXT,  -- set only by Weir, on a handler's message, which it has checked
-    stream          TEXT,
-    key             TEXT,
-    routing_key     TEXT,
-    idempotency_key TEXT,
-    compact         INTEGER,
-    rank            INTEGER,
-    schema_version  INTEGER,
-    deliver_at      TEXT,
-    delay           TEXT,
-    timeout         TEXT,
-    max_retries     INTEGER,
-    base_delay      TEXT,
-    exponent        REAL,
-    max_delay       TEXT,
-    concurrency     TEXT,
-    headers         TEXT,
-    payload         TEXT
-);
 
 -- BEFORE, so that a payload over the limit never reaches a costly check.
 CREATE TRIGGER weir_outbox_fields BEFORE INSERT ON weir_outbox WHEN NEW.emit_options IS NULL

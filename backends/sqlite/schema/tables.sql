@@ -2,6 +2,9 @@
 --
 -- An application's SQLite reads this schema too, and may be older than ours, so it uses no recent
 -- syntax. It has no foreign keys either: those depend on a setting of each connection.
+--
+-- These are the tables of format 1, and this file never changes. A new database is made from it and
+-- then migrated, so that it can't differ from an old one that was.
 
 CREATE TABLE weir_format (
     version     INTEGER NOT NULL,
@@ -173,3 +176,28 @@ CREATE TABLE weir_lease (
     fence      INTEGER NOT NULL,
     expires_at INTEGER NOT NULL
 ) WITHOUT ROWID;
+
+-- Where applications produce, in their own transactions. outbox.sql has its triggers.
+CREATE TABLE weir_outbox (
+    id              INTEGER PRIMARY KEY,
+    queued_at       INTEGER DEFAULT (
+                        CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
+    emit_options    TEXT,  -- set only by Weir, on a handler's message, which it has checked
+    stream          TEXT,
+    key             TEXT,
+    routing_key     TEXT,
+    idempotency_key TEXT,
+    compact         INTEGER,
+    rank            INTEGER,
+    schema_version  INTEGER,
+    deliver_at      TEXT,
+    delay           TEXT,
+    timeout         TEXT,
+    max_retries     INTEGER,
+    base_delay      TEXT,
+    exponent        REAL,
+    max_delay       TEXT,
+    concurrency     TEXT,
+    headers         TEXT,
+    payload         TEXT
+);

@@ -2,27 +2,16 @@
 
 #include <weir/codes.hpp>
 
+#include "store/migration.hpp"
 #include "store/parts.hpp"
 
 namespace weir::sqlite {
-
-extern const std::string_view schema_sql;
-
 namespace {
 
 using namespace std::chrono_literals;
 
 constexpr Duration pause_between_wakes = 1ms;
 constexpr Duration pause_after_failure = 1s;
-
-std::optional<TablesVersion> tables_version(Transaction& tx) {
-    if (!tx.any("SELECT 1 FROM sqlite_master WHERE name = 'weir_format'")) {
-        return std::nullopt;
-    }
-    const auto [version, usable_from] =
-        tx.row<std::int32_t, std::int32_t>("SELECT version, usable_from FROM weir_format").value();
-    return TablesVersion{.version = version, .usable_from = usable_from};
-}
 
 // Brings `heads` up to date, and returns the streams whose head has changed.
 std::vector<StreamId> grown_streams(Transaction& tx, std::map<StreamId, MessageId>& heads) {
@@ -52,13 +41,13 @@ class SqliteDatabase final : public Part<Database> {
     }
 
     void create_tables(const Context& context) override {
-        file().write(context, [](Transaction& tx) {
-            if (!tables_version(tx)) {
-                tx.connection().run_script(std::string(schema_sql));
-                tx.run("INSERT INTO weir_format VALUES (?1, ?2)", format_version,
-                       format_version_min);
-            }
-        });
+        file().write_schema(context, sqlite::create_tables);
+    }
+    void migrate_up(const Context& context) override {
+        file().write_schema(context, sqlite::migrate_up);
+    }
+    void finish_migration(const Context& context) override {
+        file().write_schema(context, sqlite::finish_migration);
     }
 
     // Every process that can open the file is on this machine.

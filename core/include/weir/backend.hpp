@@ -10,6 +10,7 @@
 // - The core has checked all names, text and bounds. An empty string is stored as NULL.
 // - A call about a stream or group id that no longer exists throws no_such_stream or no_such_group
 //   if it would write, and finds nothing if it only reads.
+// - Once a later release has finished a migration, a write throws tables_too_new.
 #pragma once
 
 #include <cstdint>
@@ -40,8 +41,18 @@ class Database {
     // Nothing if Weir has no tables here. Changes nothing.
     [[nodiscard]] virtual std::optional<TablesVersion> version(const Context& context) = 0;
 
-    // Creates the tables at `format_version`, unless they exist. Safe from many processes at once.
+    // The next three are safe from many processes at once, and do nothing that is done already.
+    // Each may take several transactions, and can be called again after a failure or a kill. They
+    // wait only briefly for a lock that would hold others up, and then throw database_busy.
+
+    // Creates the tables at `format_version`, finished, unless they exist.
     virtual void create_tables(const Context& context) = 0;
+
+    // Adds what `format_version` and `routines_version` need. Earlier releases go on working.
+    virtual void migrate_up(const Context& context) = 0;
+
+    // Makes the writes of earlier releases fail, and drops what only they needed.
+    virtual void finish_migration(const Context& context) = 0;
 
     [[nodiscard]] virtual Time now(const Context& context) = 0;
 
@@ -85,7 +96,7 @@ struct Descriptor {
 };
 
 // Rises whenever these headers change, so a backend is rebuilt for each release.
-inline constexpr std::uint32_t interface_version = 1;
+inline constexpr std::uint32_t interface_version = 2;
 
 // Tells apart the C++ runtimes whose types can't be mixed.
 #if defined(_LIBCPP_VERSION)

@@ -156,12 +156,12 @@ class Client {
     [[nodiscard]] Stream stream(std::string name) const;
     [[nodiscard]] Scheduler scheduler(std::string name) const;
 
-    // Creates the tables if there are none, and declares the config's streams, groups and
-    // schedules.
+    // Creates the tables or migrates them up, unless [database] has `migrate = "manual"`. Then
+    // declares the config's streams, groups and schedules.
     void apply(const Context& context, const Config& config) const;
 
-    // Each creates the tables if there are none. The last declaration wins, unless its revision is
-    // below the stored one.
+    // Each creates the tables if there are none, unless migration is manual. The last declaration
+    // wins, unless its revision is below the stored one.
     StreamInfo declare(const Context& context, const StreamSpec& spec) const;
     ScheduleInfo declare(const Context& context, const ScheduleSpec& spec) const;
 
@@ -177,8 +177,11 @@ class Client {
     // Nothing if there are no tables. Works on tables of any version.
     [[nodiscard]] std::optional<TablesVersion> tables_version(const Context& context) const;
 
-    // Creates the tables, or brings them up to `format_version`.
+    // Creates the tables, or brings them up to `format_version`. Earlier releases go on working.
     TablesVersion migrate(const Context& context) const;
+
+    // Shuts earlier releases out. Throws codes::still_in_use while a runner of one is live.
+    TablesVersion finish_migration(const Context& context) const;
 
     // The backend's diagnostic queries, and the rows of one.
     [[nodiscard]] const std::vector<Diagnostic>& diagnostics() const;

@@ -13,9 +13,18 @@
 
 namespace weir {
 
+// Whether starting a runner or applying a config may create the tables and migrate them up.
+enum class Migrate : std::uint8_t { automatic, manual };
+
+template <>
+struct Words<Migrate> {
+    static constexpr std::array all{"auto", "manual"};
+};
+
 struct DatabaseConfig {
     std::string backend{};  // a bundled backend's name, or the absolute path of a .so
     Object settings{};      // the backend's own; what is left out takes its declared default
+    Migrate migrate = Migrate::automatic;
     bool operator==(const DatabaseConfig&) const = default;
 };
 

@@ -61,6 +61,7 @@ class Runtime {
 
     // Consumes until `stop`, or until drained. Then it lets running handlers finish, records them
     // and hands the rest back. An abandoned handler's thread may outlive it. Call it once.
+    // Throws codes::tables_too_new, after the same stop, if a later release finishes a migration.
     void run(const std::stop_token& stop);
 
     // The rest may be called from any thread, during `run`.

@@ -12,16 +12,38 @@
 
 namespace weir {
 
-// The version of the tables that this build creates, and the oldest that it can use.
-inline constexpr std::int32_t format_version = 1;
-inline constexpr std::int32_t format_version_min = 1;
+// The version of the tables that this build creates, and the oldest that it can use. It can migrate
+// from `format_version_first` on.
+inline constexpr std::int32_t format_version = 2;
+inline constexpr std::int32_t format_version_min = 2;
+inline constexpr std::int32_t format_version_first = 1;
 
-// The release, such as "0.1.0".
+// The version of the code that this build keeps in the database: PostgreSQL's procedures and
+// SQLite's triggers. It can rise while the tables stay as they are.
+inline constexpr std::int32_t routines_version = 2;
+
+// The release, such as "0.2.0".
 [[nodiscard]] std::string_view version();
 
 struct TablesVersion {
     std::int32_t version = 0;
-    std::int32_t usable_from = 0;  // the oldest format_version that can still use them
+    std::int32_t usable_from = 0;    // the oldest format_version that can still use them
+    std::int32_t routines = 1;       // the newest routines_version that is installed
+    std::int32_t routines_from = 1;  // the oldest that can still be used
+    bool operator==(const TablesVersion&) const = default;
+
+    // Whether only the newest release that has migrated them can still use them.
+    [[nodiscard]] bool finished() const {
+        return usable_from == version && routines_from == routines;
+    }
+
+    // Whether this build can use them only after `runner migrate up`, and whether it never can.
+    [[nodiscard]] bool too_old() const {
+        return version < format_version_min || routines < routines_version;
+    }
+    [[nodiscard]] bool too_new() const {
+        return usable_from > format_version || routines_from > routines_version;
+    }
 };
 
 struct RunnerInfo {

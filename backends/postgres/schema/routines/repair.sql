@@ -1,10 +1,9 @@
-
 -- What operators do to a group.
 
 -- An empty or NULL member chooses all.
-CREATE TYPE weir.selector AS (state text, ids bigint[], key text, error text, since bigint);
+CREATE TYPE routine.selector AS (state text, ids bigint[], key text, error text, since bigint);
 
-CREATE FUNCTION weir.selected(p_group bigint, s weir.selector) RETURNS SETOF weir.exception_rows
+CREATE FUNCTION routine.selected(p_group bigint, s routine.selector) RETURNS SETOF weir.exception_rows
 LANGUAGE sql STABLE AS $$
     SELECT * FROM weir.exception_rows
     WHERE group_id = p_group AND (s.state IS NULL OR state = s.state)
@@ -13,13 +12,13 @@ LANGUAGE sql STABLE AS $$
       AND (s.since IS NULL OR updated_at >= s.since)
 $$;
 
-CREATE FUNCTION weir.step_end(p_group bigint, p_low bigint, p_high bigint, p_rows bigint) RETURNS bigint
+CREATE FUNCTION routine.step_end(p_group bigint, p_low bigint, p_high bigint, p_rows bigint) RETURNS bigint
 LANGUAGE sql STABLE SET enable_sort = off SET jit = off
 RETURN coalesce((SELECT id FROM weir.exception_rows
                  WHERE group_id = p_group AND id > p_low AND id <= p_high
                  ORDER BY id OFFSET p_rows - 1 LIMIT 1), p_high);
 
-CREATE PROCEDURE weir.retry(s weir.selector, p_group bigint, p_low bigint, p_high bigint,
+CREATE PROCEDURE routine.retry(s routine.selector, p_group bigint, p_low bigint, p_high bigint,
                             p_dry_run boolean, INOUT p_retried bigint DEFAULT NULL,
                             INOUT p_skipped bigint DEFAULT NULL)
 LANGUAGE plpgsql AS $$
@@ -31,14 +30,14 @@ DECLARE
     v_keys text[];
     v_superseded bigint[];
 BEGIN
-    CALL weir.begin_write();
-    grp := weir.lock_group(p_group);
+    CALL routine.begin_write();
+    grp := routine.lock_group(p_group);
     v_now := weir.now();
     SELECT array_agg(id), array_agg(id) FILTER (WHERE key IS NOT NULL), array_agg(DISTINCT key)
-    INTO v_ids, v_keyed, v_keys FROM weir.selected(p_group, s)
+    INTO v_ids, v_keyed, v_keys FROM routine.selected(p_group, s)
     WHERE id > p_low AND id <= p_high AND state IN ('dead', 'ready');
-    v_superseded := ARRAY(SELECT id FROM weir.messages_with(grp.stream_id, v_keyed)
-                          WHERE (extras).rank IS NOT NULL AND weir.superseded(stream_id, key, id));
+    v_superseded := ARRAY(SELECT id FROM routine.messages_with(grp.stream_id, v_keyed)
+                          WHERE (extras).rank IS NOT NULL AND routine.superseded(stream_id, key, id));
     v_ids := ARRAY(SELECT unnest(v_ids) EXCEPT SELECT unnest(v_superseded));
     p_retried := cardinality(v_ids);
     p_skipped := cardinality(v_superseded);
@@ -48,31 +47,31 @@ BEGIN
             failures = CASE WHEN state = 'dead' THEN 0 ELSE failures END,
             concurrency = CASE WHEN state = 'dead' AND concurrency = 'ordered' THEN 'exclusive'
                                ELSE concurrency END
-        WHERE ctid = ANY (ARRAY(SELECT * FROM weir.places(grp.id, v_ids)));
-        PERFORM weir.arm(grp.id, v_keys, v_now);
+        WHERE ctid = ANY (ARRAY(SELECT * FROM routine.places(grp.id, v_ids)));
+        PERFORM routine.arm(grp.id, v_keys, v_now);
     END IF;
     COMMIT;
 END $$;
 
-CREATE PROCEDURE weir.discard(s weir.selector, p_group bigint, p_low bigint, p_high bigint,
+CREATE PROCEDURE routine.discard(s routine.selector, p_group bigint, p_low bigint, p_high bigint,
                               p_dry_run boolean, INOUT p_count bigint DEFAULT NULL)
 LANGUAGE plpgsql AS $$
 DECLARE
     v_ids bigint[];
 BEGIN
-    CALL weir.begin_write();
-    PERFORM weir.lock_group(p_group);
-    v_ids := ARRAY(SELECT id FROM weir.selected(p_group, s)
+    CALL routine.begin_write();
+    PERFORM routine.lock_group(p_group);
+    v_ids := ARRAY(SELECT id FROM routine.selected(p_group, s)
                    WHERE id > p_low AND id <= p_high AND state <> 'inflight');
     p_count := cardinality(v_ids);
     IF NOT p_dry_run THEN
-        PERFORM weir.remove_exceptions(p_group::integer, v_ids, weir.now());
+        PERFORM routine.remove_exceptions(p_group::integer, v_ids, weir.now());
     END IF;
     COMMIT;
 END $$;
 
 -- The cursor comes back as it was before.
-CREATE PROCEDURE weir.rewind(p_group bigint, p_next bigint, p_dry_run boolean,
+CREATE PROCEDURE routine.rewind(p_group bigint, p_next bigint, p_dry_run boolean,
                              INOUT p_committed bigint DEFAULT NULL, INOUT p_claimed bigint DEFAULT NULL)
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -81,10 +80,10 @@ DECLARE
     v_now bigint;
     forward boolean;
 BEGIN
-    CALL weir.begin_write();
-    grp := weir.lock_group(p_group);
+    CALL routine.begin_write();
+    grp := routine.lock_group(p_group);
     v_now := weir.now();
-    SELECT * INTO cur FROM weir.cursor_of(grp.id);
+    SELECT * INTO cur FROM routine.cursor_of(grp.id);
     p_committed := cur.committed;
     p_claimed := cur.claimed;
     forward := p_next > cur.claimed;
@@ -95,11 +94,11 @@ BEGIN
             pending = CASE WHEN pending IS NOT NULL
                            THEN ARRAY(SELECT id FROM unnest(pending) id WHERE id < p_next) END
         WHERE group_id = grp.id;
-        PERFORM weir.move_cursor(cur, p_next - 1);
+        PERFORM routine.move_cursor(cur, p_next - 1);
 
         UPDATE weir.exception_rows SET state = 'ready', token = NULL, due_at = v_now, updated_at = v_now
         WHERE group_id = grp.id AND state = 'inflight';
-        PERFORM weir.remove_exceptions(grp.id, ARRAY(
+        PERFORM routine.remove_exceptions(grp.id, ARRAY(
             SELECT id FROM weir.exception_rows
             WHERE group_id = grp.id
               AND (id >= p_next OR (forward AND id > cur.committed AND state <> 'dead'))), v_now);

@@ -1,7 +1,6 @@
-
 -- Declaring, renaming and destroying. A declaration gives back the row before it, as JSON, and after.
 
-CREATE PROCEDURE weir.declare_stream(
+CREATE PROCEDURE routine.declare_stream(
     p_name text, p_retention bigint, p_allow_drop boolean, p_key_ttl bigint, p_log_mode text,
     p_payload_bytes bigint, p_partition_size bigint, p_revision bigint,
     INOUT before json DEFAULT NULL, INOUT after json DEFAULT NULL)
@@ -10,8 +9,8 @@ DECLARE
     stored weir.streams;
     wanted weir.streams;
 BEGIN
-    CALL weir.begin_write();
-    PERFORM weir.lock('weir.format', 0);
+    CALL routine.begin_write();
+    PERFORM routine.lock('weir.format', 0);
     SELECT * INTO stored FROM weir.streams WHERE name = p_name;
     wanted := ROW(stored.id, p_name, stored.uuid, stored.created_at, nullif(p_retention, -1),
                   p_allow_drop, p_key_ttl, p_log_mode, p_payload_bytes, p_partition_size, p_revision);
@@ -20,11 +19,9 @@ BEGIN
         VALUES (DEFAULT, p_name, DEFAULT, weir.now(), wanted.retention, p_allow_drop, p_key_ttl,
                 p_log_mode, p_payload_bytes, p_partition_size, p_revision)
         RETURNING * INTO stored;
-        EXECUTE format('CREATE TABLE weir.log_%1$s (LIKE weir.log) PARTITION BY RANGE (id);
-                        ALTER TABLE weir.log ATTACH PARTITION weir.log_%1$s FOR VALUES IN (%1$s)',
-                       stored.id);
+        PERFORM routine.create_log_table(stored.id);
     ELSE
-        before := weir.stream_json(stored);
+        before := routine.stream_json(stored);
         IF p_revision >= stored.revision AND wanted IS DISTINCT FROM stored THEN
             UPDATE weir.streams
             SET retention = wanted.retention, allow_drop_past_committed = p_allow_drop,
@@ -34,20 +31,20 @@ BEGIN
             WHERE id = stored.id RETURNING * INTO stored;
         END IF;
     END IF;
-    after := weir.stream_json(stored);
+    after := routine.stream_json(stored);
     COMMIT;
 END $$;
 
-CREATE FUNCTION weir.stream_json(stream weir.streams) RETURNS json LANGUAGE sql STABLE AS $$
-    SELECT to_json(s) FROM (SELECT (stream).*, weir.head((stream).id) AS head) s
+CREATE FUNCTION routine.stream_json(stream weir.streams) RETURNS json LANGUAGE sql STABLE AS $$
+    SELECT to_json(s) FROM (SELECT (stream).*, routine.head((stream).id) AS head) s
 $$;
 
-CREATE FUNCTION weir.group_json(grp weir.group_rows) RETURNS json LANGUAGE sql STABLE AS $$
+CREATE FUNCTION routine.group_json(grp weir.group_rows) RETURNS json LANGUAGE sql STABLE AS $$
     SELECT to_json(g)
     FROM (SELECT (grp).*, name AS stream FROM weir.streams WHERE id = (grp).stream_id) g
 $$;
 
-CREATE PROCEDURE weir.declare_group(
+CREATE PROCEDURE routine.declare_group(
     p_stream bigint, p_name text, p_config text, p_revision bigint, p_from_head boolean,
     INOUT before json DEFAULT NULL, INOUT after json DEFAULT NULL)
 LANGUAGE plpgsql AS $$
@@ -55,32 +52,32 @@ DECLARE
     stored weir.group_rows;
     start bigint;
 BEGIN
-    CALL weir.begin_write();
-    PERFORM weir.lock('weir.format', 0);
-    PERFORM weir.stream_of(p_stream);  -- which must exist
+    CALL routine.begin_write();
+    PERFORM routine.lock('weir.format', 0);
+    PERFORM routine.stream_of(p_stream);  -- which must exist
     SELECT * INTO stored FROM weir.group_rows WHERE stream_id = p_stream AND name = p_name;
     IF NOT FOUND THEN
         INSERT INTO weir.group_rows (stream_id, name, config, revision)
         VALUES (p_stream, p_name, p_config, p_revision) RETURNING * INTO stored;
-        start := CASE WHEN p_from_head THEN weir.head(p_stream) ELSE 0 END;
+        start := CASE WHEN p_from_head THEN routine.head(p_stream) ELSE 0 END;
         INSERT INTO weir.cursors VALUES (stored.id, 0, start, start);
     ELSE
-        before := weir.group_json(stored);
+        before := routine.group_json(stored);
         IF p_revision > stored.revision OR (p_revision = stored.revision AND p_config <> stored.config)
         THEN
             UPDATE weir.group_rows SET config = p_config, revision = p_revision
             WHERE id = stored.id RETURNING * INTO stored;
         END IF;
     END IF;
-    after := weir.group_json(stored);
+    after := routine.group_json(stored);
     COMMIT;
 END $$;
 
-CREATE PROCEDURE weir.rename_stream(p_stream bigint, p_name text) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE routine.rename_stream(p_stream bigint, p_name text) LANGUAGE plpgsql AS $$
 BEGIN
-    CALL weir.begin_write();
-    PERFORM weir.lock('weir.format', 0);
-    PERFORM weir.lock_stream(p_stream);
+    CALL routine.begin_write();
+    PERFORM routine.lock('weir.format', 0);
+    PERFORM routine.lock_stream(p_stream);
     IF EXISTS (SELECT FROM weir.streams WHERE name = p_name AND id <> p_stream) THEN
         RAISE 'there already is a stream "%"', p_name USING ERRCODE = 'WR205';
     END IF;
@@ -88,17 +85,17 @@ BEGIN
     COMMIT;
 END $$;
 
-CREATE PROCEDURE weir.set_paused(p_group bigint, p_paused boolean) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE routine.set_paused(p_group bigint, p_paused boolean) LANGUAGE plpgsql AS $$
 BEGIN
-    CALL weir.begin_write();
-    PERFORM weir.lock_group(p_group);
+    CALL routine.begin_write();
+    PERFORM routine.lock_group(p_group);
     UPDATE weir.group_rows SET paused = p_paused WHERE id = p_group;
     COMMIT;
 END $$;
 
-CREATE FUNCTION weir.remove_group(p_group bigint) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION routine.remove_group(p_group bigint) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    grp weir.group_rows := weir.lock_group(p_group);
+    grp weir.group_rows := routine.lock_group(p_group);
 BEGIN
     DELETE FROM weir.deliveries WHERE stream_id = grp.stream_id AND group_id = p_group;
     DELETE FROM weir.exception_rows WHERE group_id = p_group;
@@ -107,21 +104,24 @@ BEGIN
     DELETE FROM weir.group_rows WHERE id = p_group;
 END $$;
 
-CREATE PROCEDURE weir.destroy_group(p_group bigint) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE routine.destroy_group(p_group bigint) LANGUAGE plpgsql AS $$
 BEGIN
-    CALL weir.begin_write();
-    PERFORM weir.lock('weir.format', 0);
-    PERFORM weir.remove_group(p_group);
+    CALL routine.begin_write();
+    PERFORM routine.lock('weir.format', 0);
+    PERFORM routine.lock('weir.heads', stream_id) FROM weir.group_rows WHERE id = p_group;
+    PERFORM routine.remove_group(p_group);
     COMMIT;
 END $$;
 
-CREATE PROCEDURE weir.destroy_stream(p_stream bigint) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE routine.destroy_stream(p_stream bigint) LANGUAGE plpgsql AS $$
 BEGIN
-    CALL weir.begin_write();
-    PERFORM weir.lock('weir.format', 0);
-    PERFORM weir.lock_stream(p_stream);
-    PERFORM weir.lock('weir.partitions', p_stream);
-    PERFORM weir.remove_group(id) FROM weir.group_rows WHERE stream_id = p_stream;
+    CALL routine.begin_write();
+    PERFORM routine.lock('weir.format', 0);
+    PERFORM routine.lock('weir.heads', p_stream);
+    PERFORM routine.lock_stream(p_stream);
+    PERFORM routine.lock('weir.partitions', p_stream);
+    PERFORM routine.remove_group(id)
+    FROM (SELECT id FROM weir.group_rows WHERE stream_id = p_stream ORDER BY id) in_order;
     DELETE FROM weir.outbox WHERE stream_id = p_stream;
     DELETE FROM weir.schedules WHERE stream_id = p_stream;
     DELETE FROM weir.heads WHERE stream_id = p_stream;
@@ -130,8 +130,6 @@ BEGIN
     DELETE FROM weir.appends WHERE stream_id = p_stream;
     DELETE FROM weir.partitions WHERE stream_id = p_stream;
     DELETE FROM weir.streams WHERE id = p_stream;
-    -- Every stream's readers queue behind this, so it must not wait long itself.
-    SET LOCAL lock_timeout = '500ms';
-    EXECUTE format('DROP TABLE weir.log_%s', p_stream);
+    PERFORM routine.drop_log_table(p_stream::integer);
     COMMIT;
 END $$;

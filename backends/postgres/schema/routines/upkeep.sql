@@ -1,50 +1,7 @@
-
 -- Retention and tidying. The lock on weir.heads makes passes over one stream take turns.
 
--- Whether all who use a table now are done with it within a moment. Unlike a request for its lock,
--- watching holds nobody up.
-CREATE FUNCTION weir.users_pass(tab regclass) RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE
-    v_users text[];
-BEGIN
-    FOR look IN 1 .. 20 LOOP
-        v_users := ARRAY(
-            SELECT virtualtransaction FROM pg_locks
-            WHERE relation = tab AND pid IS DISTINCT FROM pg_backend_pid()
-              AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-              AND (look = 1 OR virtualtransaction = ANY (v_users)));
-        EXIT WHEN v_users = '{}';
-        PERFORM pg_sleep(0.01);
-    END LOOP;
-    RETURN v_users = '{}';
-END $$;
-
--- Autovacuum is often at work on the partition that is next to go. It gives way only to one who has
--- waited for deadlock_timeout, which is 1s by default. Waiting for this mode holds up no append or read.
-CREATE FUNCTION weir.displace_autovacuum(part weir.partitions) RETURNS void LANGUAGE plpgsql
-SET lock_timeout = '3s' AS $$
-BEGIN
-    EXECUTE format('LOCK TABLE %s IN SHARE UPDATE EXCLUSIVE MODE', weir.table_of(part));
-END $$;
-
--- Drops a partition, unless that would wait for a long reader. While it waits, so do the stream's
--- appends.
-CREATE FUNCTION weir.try_drop(part weir.partitions) RETURNS boolean LANGUAGE plpgsql
-SET lock_timeout = '50ms' AS $$
-BEGIN
-    PERFORM weir.displace_autovacuum(part);
-    IF NOT weir.users_pass(format('weir.log_%s', part.stream_id)::regclass) THEN
-        RETURN false;
-    END IF;
-    EXECUTE format('LOCK TABLE %1$s NOWAIT; DROP TABLE %1$s', weir.table_of(part));
-    UPDATE weir.partitions SET dropped = true WHERE stream_id = part.stream_id AND high = part.high;
-    RETURN true;
-EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
-    RETURN false;
-END $$;
-
 -- Removes what refers to the messages of dropped partitions. Returns whether some is left.
-CREATE FUNCTION weir.sweep_dropped(p_stream integer, p_rows_max bigint) RETURNS boolean
+CREATE FUNCTION routine.sweep_dropped(p_stream integer, p_rows_max bigint) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
     part weir.partitions;
@@ -75,7 +32,7 @@ BEGIN
 END $$;
 
 -- Deletes a partition's first expired messages one by one, with all that refers to them.
-CREATE FUNCTION weir.delete_expired(part weir.partitions, p_groups integer[], p_committed bigint,
+CREATE FUNCTION routine.delete_expired(part weir.partitions, p_groups integer[], p_committed bigint,
                                     p_cutoff bigint, p_drop_unfinished boolean, p_rows_max bigint,
                                     p_bytes_max bigint, OUT removed bigint, OUT unfinished bigint,
                                     OUT more boolean) LANGUAGE plpgsql AS $$
@@ -93,9 +50,9 @@ BEGIN
                            WHERE e.group_id = ANY ($1) AND e.id = m.id LIMIT 1) IS NOT NULL AS excepted
                    FROM %s m WHERE $4 OR id <= $2 ORDER BY id OFFSET 0) retained
                WHERE $4 OR NOT excepted LIMIT $5) oldest
-         WHERE produced_at < $3', weir.table_of(part))
+         WHERE produced_at < $3', routine.table_of(part))
     INTO v_ids, v_excepted USING p_groups, p_committed, p_cutoff, p_drop_unfinished, p_rows_max;
-    v_last := weir.byte_limit(part.stream_id, v_ids[1] - 1, v_ids[cardinality(v_ids)], v_ids, p_bytes_max);
+    v_last := routine.byte_limit(part.stream_id, v_ids[1] - 1, v_ids[cardinality(v_ids)], v_ids, p_bytes_max);
     IF v_last IS NOT NULL THEN
         v_ids := ARRAY(SELECT id FROM unnest(v_ids) id WHERE id <= v_last);
         v_excepted := (SELECT array_agg(id) FROM unnest(v_excepted) id WHERE id <= v_last);
@@ -108,15 +65,15 @@ BEGIN
         RETURN;
     END IF;
 
-    EXECUTE format('DELETE FROM %s WHERE id = ANY ($1)', weir.table_of(part)) USING v_ids;
+    EXECUTE format('DELETE FROM %s WHERE id = ANY ($1)', routine.table_of(part)) USING v_ids;
     UPDATE weir.partitions SET deleted = deleted + removed
     WHERE stream_id = part.stream_id AND high = part.high;
     DELETE FROM weir.deliveries WHERE stream_id = part.stream_id AND message_id = ANY (v_ids);
     DELETE FROM weir.marks WHERE stream_id = part.stream_id AND id = ANY (v_ids);
     IF v_excepted IS NOT NULL THEN
         FOREACH v_group IN ARRAY p_groups LOOP
-            PERFORM weir.lock('weir.group_rows', v_group);
-            PERFORM weir.remove_exceptions(v_group, v_excepted, weir.now());
+            PERFORM routine.lock('weir.group_rows', v_group);
+            PERFORM routine.remove_exceptions(v_group, v_excepted, weir.now());
         END LOOP;
     END IF;
     -- A locked head is being replaced by an append, which must not be kept waiting.
@@ -125,7 +82,7 @@ BEGIN
         FOR UPDATE SKIP LOCKED));
 END $$;
 
-CREATE PROCEDURE weir.expire(p_stream bigint, p_retention bigint, p_drop_unfinished boolean,
+CREATE PROCEDURE routine.expire(p_stream bigint, p_retention bigint, p_drop_unfinished boolean,
                              p_rows_max bigint, p_bytes_max bigint, INOUT p_removed bigint DEFAULT 0,
                              INOUT p_unfinished bigint DEFAULT 0, INOUT p_more boolean DEFAULT false)
 LANGUAGE plpgsql AS $$
@@ -143,35 +100,35 @@ DECLARE
     part weir.partitions;
     deleted record;
 BEGIN
-    CALL weir.begin_write();
-    PERFORM weir.lock('weir.heads', p_stream);
-    v_head := weir.head(p_stream);
+    CALL routine.begin_write();
+    PERFORM routine.lock('weir.heads', p_stream);
+    v_head := routine.head(p_stream);
     SELECT coalesce(array_agg(g.id ORDER BY g.id), '{}'), coalesce(min(c.committed), v_head)
     INTO v_groups, v_committed
-    FROM weir.group_rows g, weir.cursor_of(g.id) c WHERE g.stream_id = p_stream;
+    FROM weir.group_rows g, routine.cursor_of(g.id) c WHERE g.stream_id = p_stream;
 
-    FOR part IN SELECT * FROM weir.partitions_in(p_stream, 0, v_head) LOOP
+    FOR part IN SELECT * FROM routine.partitions_in(p_stream, 0, v_head) LOOP
         EXIT WHEN part.low >= v_committed AND NOT p_drop_unfinished;
         EXECUTE format('SELECT (SELECT produced_at FROM %1$s ORDER BY id LIMIT 1),
                                (SELECT produced_at FROM %1$s ORDER BY id DESC LIMIT 1)',
-                       weir.table_of(part)) INTO v_oldest, v_newest;
+                       routine.table_of(part)) INTO v_oldest, v_newest;
         EXIT WHEN v_oldest >= v_cutoff;
 
         IF part.high <= v_committed AND coalesce(v_newest < v_cutoff, true) AND NOT EXISTS (
             SELECT FROM weir.exception_rows
             WHERE group_id = ANY (v_groups) AND id > part.low AND id <= part.high)
         THEN
-            EXIT WHEN NOT weir.try_drop(part);
+            EXIT WHEN NOT routine.try_drop(part);
             p_removed := p_removed + part.high - part.low - part.deleted;
             -- The drop's lock stops the stream's appends, so it is let go at once.
             COMMIT;
-            CALL weir.begin_write();
-            PERFORM weir.lock('weir.heads', p_stream);
+            CALL routine.begin_write();
+            PERFORM routine.lock('weir.heads', p_stream);
             p_more := true;
             EXIT;
         ELSIF least(part.high, v_head) - part.low - part.deleted < worth_dropping
               OR v_oldest < v_cutoff - grace OR (part.high <= v_head AND v_newest < v_cutoff) THEN
-            deleted := weir.delete_expired(part, v_groups, v_committed, v_cutoff, p_drop_unfinished,
+            deleted := routine.delete_expired(part, v_groups, v_committed, v_cutoff, p_drop_unfinished,
                                            v_room, p_bytes_max);
             p_removed := p_removed + deleted.removed;
             p_unfinished := p_unfinished + deleted.unfinished;
@@ -180,11 +137,11 @@ BEGIN
             EXIT WHEN p_more;
         END IF;
     END LOOP;
-    p_more := weir.sweep_dropped(p_stream::integer, p_rows_max) OR p_more;
+    p_more := routine.sweep_dropped(p_stream::integer, p_rows_max) OR p_more;
     COMMIT;
 END $$;
 
-CREATE PROCEDURE weir.tidy(p_stream bigint, p_rows_max bigint, p_token_lifetime bigint,
+CREATE PROCEDURE routine.tidy(p_stream bigint, p_rows_max bigint, p_token_lifetime bigint,
                            INOUT p_more boolean DEFAULT false) LANGUAGE plpgsql AS $$
 DECLARE
     stream weir.streams;
@@ -193,13 +150,13 @@ DECLARE
     v_keys bigint;
     v_appends bigint;
 BEGIN
-    CALL weir.begin_write();
-    PERFORM weir.lock('weir.heads', p_stream);
+    CALL routine.begin_write();
+    PERFORM routine.lock('weir.heads', p_stream);
     SELECT * INTO stream FROM weir.streams WHERE id = p_stream;
     IF NOT FOUND THEN
         RETURN;
     END IF;
-    v_head := weir.head(p_stream);
+    v_head := routine.head(p_stream);
 
     DELETE FROM weir.idempotency_keys WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM weir.idempotency_keys
@@ -212,14 +169,14 @@ BEGIN
                           ORDER BY head LIMIT p_rows_max) oldest
         WHERE token IS NULL OR at < v_now - p_token_lifetime));
     GET DIAGNOSTICS v_appends = ROW_COUNT;
-    p_more := weir.sweep_dropped(stream.id, p_rows_max) OR p_rows_max IN (v_keys, v_appends);
+    p_more := routine.sweep_dropped(stream.id, p_rows_max) OR p_rows_max IN (v_keys, v_appends);
     COMMIT;
 
     -- The next partition is made once the last is half full.
-    CALL weir.begin_write();
+    CALL routine.begin_write();
     IF v_head > 0 AND NOT EXISTS (SELECT FROM weir.partitions WHERE stream_id = stream.id
                                   AND high > v_head + stream.partition_size / 2) THEN
-        PERFORM weir.make_partitions(stream.id, v_head, v_head + stream.partition_size / 2 + 1);
+        PERFORM routine.make_partitions(stream.id, v_head, v_head + stream.partition_size / 2 + 1);
     END IF;
     COMMIT;
 END $$;

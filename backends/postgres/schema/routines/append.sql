@@ -1,10 +1,9 @@
-
 -- Appending. Ids are given out under the stream's lock, which is held until the commit is visible, so
 -- id order is commit order.
 
 -- What messages have beside their payloads, a column at a time. An array may be short or empty: what it
 -- lacks is NULL. The payloads travel apart, since a composite is copied whole wherever it goes.
-CREATE TYPE weir.fields AS (
+CREATE TYPE routine.fields AS (
     keys             text[],
     routing_keys     text[],
     idempotency_keys text[],
@@ -19,11 +18,11 @@ CREATE TYPE weir.fields AS (
 
 -- Gives each message the next id after `p_head`, or if its idempotency key is taken, the negative of
 -- the id that has it. Takes the free keys.
-CREATE FUNCTION weir.take_idempotency_keys(p_stream integer, p_keys text[], p_count integer,
+CREATE FUNCTION routine.take_idempotency_keys(p_stream integer, p_keys text[], p_count integer,
                                            p_head bigint, p_now bigint) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE
-    stream weir.streams := weir.stream_of(p_stream);
+    stream weir.streams := routine.stream_of(p_stream);
     answers bigint[];
 BEGIN
     WITH given AS (
@@ -47,7 +46,7 @@ BEGIN
     RETURN answers;
 END $$;
 
-CREATE FUNCTION weir.raise_heads(p_stream integer, fields weir.fields, p_ids bigint[]) RETURNS void
+CREATE FUNCTION routine.raise_heads(p_stream integer, fields routine.fields, p_ids bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     -- A schedule's message displaces whatever came before it.
@@ -69,22 +68,22 @@ BEGIN
     WHERE (excluded.schema_version, excluded.rank) >= (h.schema_version, h.rank);
 END $$;
 
-CREATE FUNCTION weir.is_large(bytes integer) RETURNS boolean LANGUAGE sql IMMUTABLE
+CREATE FUNCTION routine.is_large(bytes integer) RETURNS boolean LANGUAGE sql IMMUTABLE
 RETURN bytes > 2048;
 
-CREATE FUNCTION weir.add_marks(p_stream integer, p_payloads text[], fields weir.fields, p_ids bigint[])
+CREATE FUNCTION routine.add_marks(p_stream integer, p_payloads text[], fields routine.fields, p_ids bigint[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO weir.marks
-    SELECT id, schedule, p_stream, CASE WHEN weir.is_large(bytes) THEN bytes END
+    SELECT id, schedule, p_stream, CASE WHEN routine.is_large(bytes) THEN bytes END
     FROM (SELECT unnest(p_ids) AS id, unnest(fields.schedule_ids) AS schedule,
                  octet_length(unnest(p_payloads)) + octet_length(concat(unnest(fields.headers))) AS bytes) m
-    WHERE id > 0 AND (weir.is_large(bytes) OR schedule IS NOT NULL);
+    WHERE id > 0 AND (routine.is_large(bytes) OR schedule IS NOT NULL);
 END $$;
 
 -- Stores a batch, and gives its row in weir.appends. `fields` is NULL if no message has any, and
 -- `p_marked` is false if none needs a mark. The caller holds the stream's lock.
-CREATE FUNCTION weir.store(p_stream integer, p_payloads text[], fields weir.fields, p_marked boolean,
+CREATE FUNCTION routine.store(p_stream integer, p_payloads text[], fields routine.fields, p_marked boolean,
                            p_token bigint) RETURNS weir.appends LANGUAGE plpgsql AS $$
 DECLARE
     v_now bigint := weir.now();
@@ -105,7 +104,7 @@ BEGIN
     IF num_nonnulls(fields) = 1 OR p_marked THEN
         v_ids := CASE
             WHEN array_remove(fields.idempotency_keys, NULL) <> '{}'
-            THEN weir.take_idempotency_keys(p_stream, fields.idempotency_keys, cardinality(p_payloads),
+            THEN routine.take_idempotency_keys(p_stream, fields.idempotency_keys, cardinality(p_payloads),
                                             v_after, v_now)
             ELSE ARRAY(SELECT generate_series(v_after + 1, v_head)) END;
         IF 0 > ANY (v_ids) THEN
@@ -113,10 +112,10 @@ BEGIN
             v_head := (SELECT greatest(max(id), v_after) FROM unnest(v_ids) id);
         END IF;
         IF array_remove(fields.ranks, NULL) <> '{}' THEN
-            PERFORM weir.raise_heads(p_stream, fields, v_ids);
+            PERFORM routine.raise_heads(p_stream, fields, v_ids);
         END IF;
         IF p_marked THEN
-            PERFORM weir.add_marks(p_stream, p_payloads, fields, v_ids);
+            PERFORM routine.add_marks(p_stream, p_payloads, fields, v_ids);
         END IF;
     END IF;
 
@@ -124,8 +123,8 @@ BEGIN
         -- Even if the next partition exists. If another has only just made it, waiting for that one's
         -- lock is what lets the insert see it. This is also where a destroyed stream is noticed.
         IF v_head > v_room THEN
-            PERFORM weir.make_partitions(p_stream, v_after, v_head);
-            SELECT high INTO v_room FROM weir.partitions_in(p_stream, v_head - 1, v_head);
+            PERFORM routine.make_partitions(p_stream, v_after, v_head);
+            SELECT high INTO v_room FROM routine.partitions_in(p_stream, v_head - 1, v_head);
         END IF;
         -- Naming the partition would spare routing each row, but would be planned afresh each time,
         -- with several copies of the payloads, which costs more.
@@ -150,35 +149,9 @@ BEGIN
     RETURN ROW(p_stream, v_head, p_token, v_now, v_room, v_answers)::weir.appends;
 END $$;
 
--- Wakes listeners. It belongs in a transaction of its own after an append's: NOTIFY holds a lock on the
--- whole cluster through its commit, and that way the commit has nothing to flush. `p_again` asks them
--- to look once more after that many microseconds.
-CREATE FUNCTION weir.announce_append(p_stream bigint, p_again bigint DEFAULT 0) RETURNS void
-LANGUAGE sql RETURN pg_notify('weir.appended', p_stream::text || ' ' || p_again::text);
-
--- Lets appends that come back to back share announcements. Listeners are known to look at the stream at
--- or after `p_covered`, so whatever has committed by then needs none. Gives the next such time.
-CREATE FUNCTION weir.announce_unless_covered(p_stream bigint, p_covered bigint, p_began bigint)
-RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-    span CONSTANT bigint := 4000;
-    gap_max CONSTANT bigint := 500;  -- between appends that count as back to back
-    v_now bigint := weir.now();
-    v_again bigint;
-    ignored text;
-BEGIN
-    -- Bounded on both sides, since a clock can be set back.
-    IF v_now BETWEEN p_covered - span AND p_covered - 1 THEN
-        RETURN p_covered;
-    END IF;
-    v_again := CASE WHEN p_began < p_covered + gap_max THEN span ELSE 0 END;
-    ignored := weir.announce_append(p_stream, v_again);
-    RETURN v_now + v_again;
-END $$;
-
 -- `p_covered` is what the caller's last append to the stream gave back, or 0.
-CREATE PROCEDURE weir.append(p_stream bigint, p_token bigint, p_marked boolean, INOUT p_covered bigint,
-                             p_payloads text[], fields weir.fields, OUT p_head bigint,
+CREATE PROCEDURE routine.append(p_stream bigint, p_token bigint, p_marked boolean, INOUT p_covered bigint,
+                             p_payloads text[], fields routine.fields, OUT p_head bigint,
                              OUT p_answers bigint[])
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -190,11 +163,11 @@ DECLARE
     ignored text;
 BEGIN
     -- A CALL or a PERFORM costs as much as storing a few messages, so the usual way has neither.
-    IF NOT weir.is_read_committed() THEN
-        CALL weir.begin_write();
+    IF NOT routine.is_read_committed() THEN
+        CALL routine.begin_write();
     END IF;
-    ignored := weir.use_settings();
-    ignored := weir.lock('weir.streams', p_stream);
+    ignored := routine.use_settings();
+    ignored := routine.lock('weir.streams', p_stream);
     SELECT head, head + cardinality(p_payloads), room, weir.now(),
            EXISTS (SELECT FROM weir.appends WHERE token = p_token)
     INTO v_after, p_head, v_room, v_now, v_repeat
@@ -206,12 +179,12 @@ BEGIN
         COMMIT;
         RETURN;  -- the announcement may be what failed the first time
     ELSIF p_head <= v_room AND num_nulls(fields) = 1 AND NOT p_marked THEN
-        -- All that weir.store would do with them.
+        -- All that routine.store would do with them.
         INSERT INTO weir.log
         SELECT generate_series(v_after + 1, p_head), v_now, p_stream::integer, unnest(p_payloads);
         INSERT INTO weir.appends VALUES (p_stream, p_head, p_token, v_now, v_room);
     ELSE
-        stored := weir.store(p_stream::integer, p_payloads, fields, p_marked, p_token);
+        stored := routine.store(p_stream::integer, p_payloads, fields, p_marked, p_token);
         p_head := stored.head;
         p_answers := stored.answers;
         -- A batch of nothing but duplicates writes for the standby's sake too.

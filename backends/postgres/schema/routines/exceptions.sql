@@ -1,7 +1,6 @@
-
 -- Claiming and recording exceptions.
 
-CREATE FUNCTION weir.due_rows(p_group integer, p_suspects boolean, p_now bigint)
+CREATE FUNCTION routine.due_rows(p_group integer, p_suspects boolean, p_now bigint)
 RETURNS SETOF weir.exception_rows LANGUAGE sql STABLE AS $$
     SELECT * FROM weir.exception_rows
     WHERE group_id = p_group AND suspect = p_suspects AND due_at <= p_now ORDER BY due_at, id
@@ -9,7 +8,7 @@ $$;
 
 -- The deferred rows that may come along behind `p_firsts`. Without them, a key's queue would move one
 -- message for each round trip.
-CREATE FUNCTION weir.followers(p_group integer, p_firsts bigint[], p_held jsonb, p_room bigint)
+CREATE FUNCTION routine.followers(p_group integer, p_firsts bigint[], p_held jsonb, p_room bigint)
 RETURNS bigint[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN ARRAY(
@@ -19,18 +18,18 @@ BEGIN
             FROM weir.exception_rows
             WHERE group_id = p_group AND key BETWEEN e.key AND e.key AND state <> 'dead' AND id > e.id
             ORDER BY key, id LIMIT p_room / cardinality(p_firsts)) f
-        WHERE e.ctid = ANY (ARRAY(SELECT * FROM weir.places(p_group, p_firsts)))
-          AND e.id = (SELECT * FROM weir.first_live(p_group, e.key))
+        WHERE e.ctid = ANY (ARRAY(SELECT * FROM routine.places(p_group, p_firsts)))
+          AND e.id = (SELECT * FROM routine.first_live(p_group, e.key))
           AND f.unbroken AND coalesce(f.id < (p_held -> e.key)::bigint, true));
 END $$;
 
 -- Chooses rows where some are restricted, and defers the ready ones that it passes over.
-CREATE FUNCTION weir.choose_by_key(grp weir.group_rows, p_suspects boolean, p_messages_max bigint,
+CREATE FUNCTION routine.choose_by_key(grp weir.group_rows, p_suspects boolean, p_messages_max bigint,
                                    p_log_deferrals boolean, p_now bigint,
                                    OUT chosen bigint[], OUT deferred bigint[])
 LANGUAGE plpgsql AS $$
 DECLARE
-    held jsonb := weir.held_keys(grp, 9223372036854775807);
+    held jsonb := routine.held_keys(grp, 9223372036854775807);
     v_firsts bigint[];
     v_keys text[];
 BEGIN
@@ -40,15 +39,15 @@ BEGIN
     FROM (SELECT *, restricted AND (blocked OR id > min(id) FILTER (WHERE restricted AND NOT blocked)
                                                        OVER (PARTITION BY key)) AS passed
           FROM (SELECT * FROM (
-                    SELECT e.id, e.key, e.state, weir.blocked(e, (held -> e.key)::bigint) AS blocked,
+                    SELECT e.id, e.key, e.state, routine.blocked(e, (held -> e.key)::bigint) AS blocked,
                            e.concurrency <> 'parallel' AND e.state <> 'inflight' AS restricted
-                    FROM weir.due_rows(grp.id, p_suspects, p_now) e OFFSET 0) due
+                    FROM routine.due_rows(grp.id, p_suspects, p_now) e OFFSET 0) due
                 WHERE NOT (blocked AND state = 'deferred') LIMIT p_messages_max) candidates) judged;
 
     IF deferred IS NOT NULL THEN
         WITH parked AS (
             UPDATE weir.exception_rows SET state = 'deferred', due_at = NULL, updated_at = p_now
-            WHERE ctid = ANY (ARRAY(SELECT * FROM weir.places(grp.id, deferred)))
+            WHERE ctid = ANY (ARRAY(SELECT * FROM routine.places(grp.id, deferred)))
             RETURNING id, key, attempts
         ), logged AS (
             INSERT INTO weir.deliveries (stream_id, group_id, at, message_id, attempt, event)
@@ -56,16 +55,16 @@ BEGIN
             WHERE p_log_deferrals
         )
         SELECT array_agg(key) INTO v_keys FROM parked;
-        PERFORM weir.arm(grp.id, v_keys, p_now);
+        PERFORM routine.arm(grp.id, v_keys, p_now);
     END IF;
     IF v_firsts IS NOT NULL AND NOT p_suspects THEN
-        chosen := chosen || weir.followers(grp.id, v_firsts, held, p_messages_max - cardinality(chosen));
+        chosen := chosen || routine.followers(grp.id, v_firsts, held, p_messages_max - cardinality(chosen));
     END IF;
 END $$;
 
 -- `p_rows` comes back with six numbers for each row, in id order: its id, attempts, failures,
 -- concurrency, and whether it is a suspect and expired.
-CREATE PROCEDURE weir.claim_exceptions(
+CREATE PROCEDURE routine.claim_exceptions(
     p_group bigint, p_token bigint, p_messages_max bigint, p_lease bigint, p_bytes_max bigint,
     p_unanswered bigint[],
     p_suspects boolean, p_log_deferrals boolean, INOUT p_stream bigint DEFAULT NULL,
@@ -83,8 +82,8 @@ DECLARE
     v_keys text[];
     held jsonb;
 BEGIN
-    CALL weir.begin_write();
-    grp := weir.lock_group(p_group);
+    CALL routine.begin_write();
+    grp := routine.lock_group(p_group);
     p_stream := grp.stream_id;
     p_now := weir.now();
     IF p_unanswered <> '{}' THEN
@@ -106,11 +105,11 @@ BEGIN
               ORDER BY due_at, id LIMIT p_messages_max) due;
         IF any_restricted THEN
             SELECT * INTO chosen, deferred
-            FROM weir.choose_by_key(grp, p_suspects, p_messages_max, p_log_deferrals, p_now);
-            v_places := ARRAY(SELECT * FROM weir.places(grp.id, chosen));
+            FROM routine.choose_by_key(grp, p_suspects, p_messages_max, p_log_deferrals, p_now);
+            v_places := ARRAY(SELECT * FROM routine.places(grp.id, chosen));
         END IF;
         IF cardinality(chosen) > 1 THEN
-            SELECT weir.byte_limit(grp.stream_id, min(id) - 1, max(id), chosen, p_bytes_max)
+            SELECT routine.byte_limit(grp.stream_id, min(id) - 1, max(id), chosen, p_bytes_max)
             INTO v_last FROM unnest(chosen) id;
         END IF;
     END IF;
@@ -127,60 +126,60 @@ BEGIN
                                     suspect::integer, expired::integer), ' '),
                array_agg(key) FILTER (WHERE concurrency = 'exclusive')
         INTO p_rows, v_keys FROM (SELECT * FROM claimed ORDER BY id) in_order;
-        PERFORM weir.arm(grp.id, v_keys, p_now) WHERE v_keys IS NOT NULL;
+        PERFORM routine.arm(grp.id, v_keys, p_now) WHERE v_keys IS NOT NULL;
     END IF;
 
     IF NOT grp.paused THEN
-        IF EXISTS (SELECT FROM weir.due_rows(grp.id, true, p_now)) THEN
-            held := weir.held_keys(grp, 9223372036854775807);
-            p_suspects_due := EXISTS (SELECT FROM weir.due_rows(grp.id, true, p_now) e
-                                      WHERE NOT weir.blocked(e, (held -> e.key)::bigint));
+        IF EXISTS (SELECT FROM routine.due_rows(grp.id, true, p_now)) THEN
+            held := routine.held_keys(grp, 9223372036854775807);
+            p_suspects_due := EXISTS (SELECT FROM routine.due_rows(grp.id, true, p_now) e
+                                      WHERE NOT routine.blocked(e, (held -> e.key)::bigint));
         END IF;
         -- A claim that spent itself on deferring hasn't seen what is due behind those rows.
         p_next_due := CASE WHEN cardinality(deferred) = p_messages_max THEN 0
-                           ELSE (SELECT * FROM weir.first_due(grp.id, p_now)) - p_now END;
+                           ELSE (SELECT * FROM routine.first_due(grp.id, p_now)) - p_now END;
     END IF;
     COMMIT;
 END $$;
 
 -- Removes rows, and arms those that were behind them.
-CREATE FUNCTION weir.remove_exceptions(p_group integer, p_ids bigint[], p_now bigint) RETURNS void
+CREATE FUNCTION routine.remove_exceptions(p_group integer, p_ids bigint[], p_now bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     v_keys text[];
 BEGIN
     WITH removed AS (
         DELETE FROM weir.exception_rows
-        WHERE ctid = ANY (ARRAY(SELECT * FROM weir.places(p_group, p_ids)))
+        WHERE ctid = ANY (ARRAY(SELECT * FROM routine.places(p_group, p_ids)))
         RETURNING key)
     SELECT array_agg(key) FILTER (WHERE key IS NOT NULL) INTO v_keys FROM removed;
-    PERFORM weir.arm(p_group, v_keys, p_now) WHERE v_keys IS NOT NULL;
+    PERFORM routine.arm(p_group, v_keys, p_now) WHERE v_keys IS NOT NULL;
 END $$;
 
 -- For claimed rows whose messages turn out to be gone.
-CREATE PROCEDURE weir.drop_orphans(p_group bigint, p_ids bigint[]) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE routine.drop_orphans(p_group bigint, p_ids bigint[]) LANGUAGE plpgsql AS $$
 BEGIN
-    CALL weir.begin_write();
-    PERFORM weir.lock_group(p_group);
-    PERFORM weir.remove_exceptions(p_group::integer, p_ids, weir.now());
+    CALL routine.begin_write();
+    PERFORM routine.lock_group(p_group);
+    PERFORM routine.remove_exceptions(p_group::integer, p_ids, weir.now());
     COMMIT;
 END $$;
 
-CREATE PROCEDURE weir.record_exceptions(
+CREATE PROCEDURE routine.record_exceptions(
     p_group bigint, p_token bigint, p_next_token bigint, p_extend bigint, p_held bigint,
-    p_finished bigint[], results weir.results, OUT p_applied boolean)
+    p_finished bigint[], results routine.results, OUT p_applied boolean)
 LANGUAGE plpgsql AS $$
 DECLARE
     grp weir.group_rows;
     v_now bigint;
 BEGIN
-    CALL weir.begin_write();
-    grp := weir.lock_group(p_group);
+    CALL routine.begin_write();
+    grp := routine.lock_group(p_group);
     v_now := weir.now();
     p_applied := p_held > 0 AND p_held = (SELECT count(*) FROM weir.exception_rows WHERE token = p_token);
     IF p_applied THEN
-        PERFORM weir.write_results(grp, results, v_now);
-        PERFORM weir.remove_exceptions(grp.id, p_finished, v_now), weir.arm(grp.id, results.keys, v_now);
+        PERFORM routine.write_results(grp, results, v_now);
+        PERFORM routine.remove_exceptions(grp.id, p_finished, v_now), routine.arm(grp.id, results.keys, v_now);
         IF p_held > cardinality(p_finished) + coalesce(cardinality(results.ids), 0) THEN
             UPDATE weir.exception_rows
             SET token = p_next_token, due_at = coalesce(v_now + nullif(p_extend, -1), due_at)

@@ -1,18 +1,17 @@
-
 -- Schedules, presence rows and named leases.
 
-CREATE FUNCTION weir.schedule_json(schedule weir.schedules) RETURNS json LANGUAGE sql STABLE AS $$
+CREATE FUNCTION routine.schedule_json(schedule weir.schedules) RETURNS json LANGUAGE sql STABLE AS $$
     SELECT to_json(s)
     FROM (SELECT (schedule).*, name AS stream FROM weir.streams WHERE id = (schedule).stream_id) s
 $$;
 
 -- `p_schedule` has the table's columns. It comes back as stored, or NULL if another writer came first.
-CREATE PROCEDURE weir.put_schedule(INOUT p_schedule json) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE routine.put_schedule(INOUT p_schedule json) LANGUAGE plpgsql AS $$
 DECLARE
     s weir.schedules := json_populate_record(NULL::weir.schedules, p_schedule);
 BEGIN
-    CALL weir.begin_write();
-    PERFORM weir.lock_stream(s.stream_id);
+    CALL routine.begin_write();
+    PERFORM routine.lock_stream(s.stream_id);
     IF s.version = 0 THEN
         INSERT INTO weir.schedules
         VALUES (DEFAULT, s.name, s.stream_id, s.cron, s.timezone, s.payload, s.concurrency, s.timeout,
@@ -26,28 +25,28 @@ BEGIN
             last_at = s.last_at, version = version + 1
         WHERE id = s.id AND version = s.version RETURNING * INTO s;
     END IF;
-    p_schedule := weir.schedule_json(s);
+    p_schedule := routine.schedule_json(s);
     COMMIT;
 END $$;
 
-CREATE PROCEDURE weir.destroy_schedule(p_id bigint, INOUT p_found boolean DEFAULT NULL)
+CREATE PROCEDURE routine.destroy_schedule(p_id bigint, INOUT p_found boolean DEFAULT NULL)
 LANGUAGE plpgsql AS $$
 BEGIN
-    CALL weir.begin_write();
+    CALL routine.begin_write();
     DELETE FROM weir.schedules WHERE id = p_id;
     p_found := FOUND;
     COMMIT;
 END $$;
 
 -- `p_owners` has the schedule that each of the batch's rows belongs to.
-CREATE PROCEDURE weir.fire(p_payloads text[], fields weir.fields, p_owners bigint[], p_stream bigint,
+CREATE PROCEDURE routine.fire(p_payloads text[], fields routine.fields, p_owners bigint[], p_stream bigint,
                            p_ids bigint[], p_versions bigint[], p_next_ats bigint[], p_last_ats bigint[],
                            INOUT p_fired bigint[] DEFAULT '{}') LANGUAGE plpgsql AS $$
 DECLARE
     kept record;
 BEGIN
-    CALL weir.begin_write();
-    PERFORM weir.lock_stream(p_stream);
+    CALL routine.begin_write();
+    PERFORM routine.lock_stream(p_stream);
     FOR i IN 1 .. cardinality(p_ids) LOOP
         UPDATE weir.schedules
         SET next_at = p_next_ats[i], last_at = coalesce(p_last_ats[i], last_at), version = version + 1
@@ -58,13 +57,13 @@ BEGIN
     END LOOP;
     SELECT array_agg(a) AS payloads,
            ROW(array_agg(b), array_agg(c), array_agg(d), array_agg(e), array_agg(f), array_agg(g),
-               array_agg(h), array_agg(i), array_agg(j), array_agg(k))::weir.fields AS fields
+               array_agg(h), array_agg(i), array_agg(j), array_agg(k))::routine.fields AS fields
     INTO kept
     FROM unnest(p_owners, p_payloads, fields.keys, fields.routing_keys, fields.idempotency_keys,
                 fields.headers, fields.options, fields.schema_versions, fields.ranks, fields.deliver_ats,
                 fields.schedule_ids, fields.scheduled_ats) m (owner, a, b, c, d, e, f, g, h, i, j, k)
     WHERE owner = ANY (p_fired);
-    PERFORM weir.store(p_stream::integer, kept.payloads, kept.fields, true, NULL);
+    PERFORM routine.store(p_stream::integer, kept.payloads, kept.fields, true, NULL);
     COMMIT;
     IF kept.payloads IS NOT NULL THEN
         PERFORM weir.announce_append(p_stream);
@@ -72,15 +71,15 @@ BEGIN
 END $$;
 
 -- A schedule's newest messages, each with what the delivery log says of it in each group.
-CREATE FUNCTION weir.evidence(p_schedule bigint, p_stream integer, p_groups bigint[], p_limit bigint)
+CREATE FUNCTION routine.evidence(p_schedule bigint, p_stream integer, p_groups bigint[], p_limit bigint)
 RETURNS TABLE (id bigint, scheduled_at bigint, produced_at bigint, group_id bigint, place bigint,
                succeeded boolean, failed boolean, superseded boolean, deferred boolean)
 LANGUAGE sql STABLE AS $$
     SELECT m.id, m.scheduled_at, m.produced_at, g.id, g.place, 'success' = ANY (d.events),
            d.events && '{failure,expired,killed}', m.superseded, 'deferred' = ANY (d.events)
     FROM (SELECT id, (extras).scheduled_at, produced_at,
-                 (extras).rank IS NOT NULL AND weir.superseded(stream_id, key, id) AS superseded
-          FROM weir.messages_with(p_stream, ARRAY(
+                 (extras).rank IS NOT NULL AND routine.superseded(stream_id, key, id) AS superseded
+          FROM routine.messages_with(p_stream, ARRAY(
               SELECT id FROM weir.marks WHERE schedule_id = p_schedule AND stream_id + 0 = p_stream
               ORDER BY id DESC LIMIT p_limit)) OFFSET 0) m
     LEFT JOIN unnest(p_groups) WITH ORDINALITY g (id, place) ON true,
@@ -88,12 +87,12 @@ LANGUAGE sql STABLE AS $$
              WHERE stream_id = p_stream AND message_id = m.id AND group_id = g.id) d
 $$;
 
-CREATE PROCEDURE weir.announce_runner(p_id text, p_host text, p_pid bigint, p_version text,
+CREATE PROCEDURE routine.announce_runner(p_id text, p_host text, p_pid bigint, p_version text,
                                       p_groups bigint[], p_ttl bigint) LANGUAGE plpgsql AS $$
 DECLARE
     v_now bigint := weir.now();
 BEGIN
-    CALL weir.begin_write();
+    CALL routine.begin_write();
     DELETE FROM weir.runners WHERE id = ANY (ARRAY(
         SELECT id FROM weir.runners WHERE expires_at <= v_now FOR UPDATE SKIP LOCKED));
     INSERT INTO weir.runners VALUES (p_id, p_host, p_pid, p_version, p_groups, v_now, v_now, v_now + p_ttl)
@@ -103,17 +102,17 @@ BEGIN
     COMMIT;
 END $$;
 
-CREATE PROCEDURE weir.remove_runner(p_id text) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE routine.remove_runner(p_id text) LANGUAGE plpgsql AS $$
 BEGIN
-    CALL weir.begin_write();
+    CALL routine.begin_write();
     DELETE FROM weir.runners WHERE id = p_id;
     COMMIT;
 END $$;
 
-CREATE PROCEDURE weir.take_lease(p_name text, p_token bigint, p_ttl bigint,
+CREATE PROCEDURE routine.take_lease(p_name text, p_token bigint, p_ttl bigint,
                                  INOUT p_fence bigint DEFAULT NULL) LANGUAGE plpgsql AS $$
 BEGIN
-    CALL weir.begin_write();
+    CALL routine.begin_write();
     INSERT INTO weir.named_leases AS l VALUES (p_name, p_token, 1, weir.now() + p_ttl)
     ON CONFLICT (name) DO UPDATE
     SET token = p_token, fence = l.fence + (l.token <> p_token)::integer,
@@ -123,10 +122,10 @@ BEGIN
     COMMIT;
 END $$;
 
-CREATE PROCEDURE weir.renew_lease(p_name text, p_fence bigint, p_ttl bigint,
+CREATE PROCEDURE routine.renew_lease(p_name text, p_fence bigint, p_ttl bigint,
                                   INOUT p_renewed boolean DEFAULT NULL) LANGUAGE plpgsql AS $$
 BEGIN
-    CALL weir.begin_write();
+    CALL routine.begin_write();
     UPDATE weir.named_leases SET expires_at = weir.now() + p_ttl
     WHERE name = p_name AND fence = p_fence AND expires_at > weir.now();
     p_renewed := FOUND;

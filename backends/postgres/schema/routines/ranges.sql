@@ -1,9 +1,8 @@
-
 -- Claiming and recording ranges, and what recording exceptions shares with that.
 
 -- The id at which the large messages in (p_low, p_high] reach `p_bytes_max`, or NULL. With `p_ids`, only
 -- those count.
-CREATE FUNCTION weir.byte_limit(p_stream integer, p_low bigint, p_high bigint, p_ids bigint[],
+CREATE FUNCTION routine.byte_limit(p_stream integer, p_low bigint, p_high bigint, p_ids bigint[],
                                 p_bytes_max bigint) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
     IF p_high - p_low <= 1 THEN
@@ -15,7 +14,7 @@ BEGIN
             WHERE bytes >= p_bytes_max LIMIT 1);
 END $$;
 
-CREATE FUNCTION weir.new_range_end(p_stream integer, p_claimed bigint, p_head bigint,
+CREATE FUNCTION routine.new_range_end(p_stream integer, p_claimed bigint, p_head bigint,
                                    p_messages_max bigint, p_bytes_max bigint) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -23,14 +22,14 @@ DECLARE
     v_high bigint;
 BEGIN
     IF p_head - p_claimed > p_messages_max THEN
-        v_after := coalesce((weir.message_after(p_stream, p_claimed)).id - 1, p_head);
+        v_after := coalesce((routine.message_after(p_stream, p_claimed)).id - 1, p_head);
     END IF;
     v_high := least(p_head, v_after + p_messages_max);
-    RETURN coalesce(weir.byte_limit(p_stream, v_after, v_high, NULL, p_bytes_max), v_high);
+    RETURN coalesce(routine.byte_limit(p_stream, v_after, v_high, NULL, p_bytes_max), v_high);
 END $$;
 
 -- `p_low` comes back NULL if there is nothing to claim. `p_messages` spares a short range its read.
-CREATE PROCEDURE weir.claim_range(
+CREATE PROCEDURE routine.claim_range(
     p_group bigint, p_token bigint, p_messages_max bigint, p_lease bigint, p_bytes_max bigint,
     p_unanswered bigint[], OUT p_low bigint, OUT p_high bigint, OUT p_pending bigint[],
     OUT p_reclaims bigint, OUT p_reclaimed boolean, OUT p_now bigint, OUT p_at_head boolean,
@@ -42,18 +41,18 @@ DECLARE
     ignored text;
 BEGIN
     -- A new message waits for this procedure, so the usual way has as few statements as it can.
-    IF NOT weir.is_read_committed() THEN
-        CALL weir.begin_write();
+    IF NOT routine.is_read_committed() THEN
+        CALL routine.begin_write();
     END IF;
-    ignored := weir.use_settings();
-    ignored := weir.lock('weir.group_rows', p_group);
+    ignored := routine.use_settings();
+    ignored := routine.lock('weir.group_rows', p_group);
     p_now := weir.now();
     SELECT g.id, g.stream_id, g.paused, c.step, c.claimed, c.committed,
            coalesce((SELECT head FROM weir.appends WHERE stream_id = g.stream_id
                      ORDER BY head DESC LIMIT 1), 0) AS head
-    INTO grp FROM weir.group_rows g, weir.cursor_of(p_group) c WHERE g.id = p_group;
+    INTO grp FROM weir.group_rows g, routine.cursor_of(p_group) c WHERE g.id = p_group;
     IF NOT FOUND THEN
-        PERFORM weir.lock_group(p_group);  -- for its error
+        PERFORM routine.lock_group(p_group);  -- for its error
     END IF;
     IF p_unanswered <> '{}' THEN
         -- A token names one range. Any other that those tries got is left to expire.
@@ -87,7 +86,7 @@ BEGIN
             reclaims = range.reclaims, reclaimed = range.reclaimed, pending = range.pending
         WHERE group_id = grp.id AND low = range.low;
     ELSIF NOT grp.paused THEN
-        range.high := weir.new_range_end(grp.stream_id, grp.claimed, grp.head, p_messages_max, p_bytes_max);
+        range.high := routine.new_range_end(grp.stream_id, grp.claimed, grp.head, p_messages_max, p_bytes_max);
         p_at_head := range.high = grp.head;
         IF range.high > grp.claimed THEN
             INSERT INTO weir.ranges (group_id, low, high, token, expires_at)
@@ -104,12 +103,12 @@ BEGIN
     p_reclaimed := range.reclaimed;
     COMMIT;
     IF p_high - p_low <= 16 THEN
-        p_messages := weir.few_messages(grp.stream_id, p_low, p_high);
+        p_messages := routine.few_messages(grp.stream_id, p_low, p_high);
     END IF;
 END $$;
 
 -- What a batch of messages left behind, a column at a time.
-CREATE TYPE weir.results AS (
+CREATE TYPE routine.results AS (
     ids           bigint[],
     states        text[],
     attempts      bigint[],
@@ -128,10 +127,10 @@ CREATE TYPE weir.results AS (
 
     emit_streams  bigint[],
     emit_payloads text[],
-    emits         weir.fields
+    emits         routine.fields
 );
 
-CREATE FUNCTION weir.rows_of(p_group integer, r weir.results, p_now bigint)
+CREATE FUNCTION routine.rows_of(p_group integer, r routine.results, p_now bigint)
 RETURNS SETOF weir.exception_rows LANGUAGE sql IMMUTABLE AS $$
     SELECT id, p_now, CASE WHEN state = 'ready' THEN greatest(p_now + delay, not_before) END,
            NULL::bigint, p_group, attempts::integer, failures::integer, suspect = 1, false, state,
@@ -142,21 +141,21 @@ RETURNS SETOF weir.exception_rows LANGUAGE sql IMMUTABLE AS $$
          u (id, state, attempts, failures, suspect, concurrency, key, error, delay, not_before)
 $$;
 
-CREATE FUNCTION weir.write_results(grp weir.group_rows, r weir.results, p_now bigint) RETURNS void
+CREATE FUNCTION routine.write_results(grp weir.group_rows, r routine.results, p_now bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     -- ON CONFLICT makes an insert half as slow again, and a range's rows are nearly always new.
     IF r.ids <> '{}' AND (SELECT (SELECT id FROM weir.exception_rows
                                   WHERE group_id = grp.id AND id BETWEEN low AND high ORDER BY id LIMIT 1)
                           FROM (SELECT min(i), max(i) FROM unnest(r.ids) i) span (low, high)) IS NOT NULL THEN
-        INSERT INTO weir.exception_rows AS e SELECT * FROM weir.rows_of(grp.id, r, p_now)
+        INSERT INTO weir.exception_rows AS e SELECT * FROM routine.rows_of(grp.id, r, p_now)
         ON CONFLICT (group_id, id) DO UPDATE
         SET updated_at = p_now, due_at = excluded.due_at, token = NULL, attempts = excluded.attempts,
             failures = excluded.failures, suspect = excluded.suspect, expired = false,
             state = excluded.state, concurrency = excluded.concurrency,
             last_error = coalesce(excluded.last_error, e.last_error);
     ELSIF r.ids <> '{}' THEN
-        INSERT INTO weir.exception_rows SELECT * FROM weir.rows_of(grp.id, r, p_now);
+        INSERT INTO weir.exception_rows SELECT * FROM routine.rows_of(grp.id, r, p_now);
     END IF;
     IF r.event_ids <> '{}' THEN
         INSERT INTO weir.deliveries (stream_id, group_id, at, message_id, attempt, event, error)
@@ -174,9 +173,9 @@ BEGIN
 END $$;
 
 -- `p_extend` is -1 to leave the lease's end, and `results` is NULL if there are none.
-CREATE PROCEDURE weir.record_range(
+CREATE PROCEDURE routine.record_range(
     p_group bigint, p_token bigint, p_next_token bigint, p_extend bigint, p_kept bigint[],
-    p_returned bigint[], results weir.results, OUT p_applied boolean)
+    p_returned bigint[], results routine.results, OUT p_applied boolean)
 LANGUAGE plpgsql AS $$
 DECLARE
     grp weir.group_rows;
@@ -185,10 +184,10 @@ DECLARE
     v_now bigint;
     ignored text;
 BEGIN
-    CALL weir.begin_write();
-    grp := weir.lock_group(p_group);
+    CALL routine.begin_write();
+    grp := routine.lock_group(p_group);
     v_now := weir.now();
-    SELECT * INTO cur FROM weir.cursor_of(grp.id);
+    SELECT * INTO cur FROM routine.cursor_of(grp.id);
     SELECT * INTO range FROM weir.ranges
     WHERE group_id = grp.id AND low >= cur.committed AND token IN (p_token, p_next_token);
     p_applied := FOUND;
@@ -209,16 +208,16 @@ BEGIN
             VALUES (grp.id, p_returned[1] - 1, range.high, v_now, range.reclaims, range.reserved,
                     p_returned);
         END IF;
-        ignored := weir.move_cursor(cur, cur.claimed);
-        ignored := weir.write_results(grp, results, v_now);
+        ignored := routine.move_cursor(cur, cur.claimed);
+        ignored := routine.write_results(grp, results, v_now);
         IF results.keys <> '{}' THEN
-            PERFORM weir.arm(grp.id, results.keys, v_now);
+            PERFORM routine.arm(grp.id, results.keys, v_now);
         END IF;
     END IF;
     COMMIT;
 END $$;
 
-CREATE FUNCTION weir.first_due(p_group integer, p_after bigint) RETURNS SETOF bigint
+CREATE FUNCTION routine.first_due(p_group integer, p_after bigint) RETURNS SETOF bigint
 LANGUAGE sql STABLE AS $$
     SELECT min((SELECT due_at FROM weir.exception_rows
                 WHERE group_id = p_group AND suspect = s AND due_at > p_after
@@ -227,22 +226,22 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The idle poll. As a function, it is planned once for a connection.
-CREATE FUNCTION weir.poll(p_groups bigint[])
+CREATE FUNCTION routine.poll(p_groups bigint[])
 RETURNS TABLE (id integer, ranges boolean, exceptions boolean) LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
-SET plan_cache_mode = force_generic_plan AS $$
+SET plan_cache_mode = force_generic_plan SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     v_now bigint := weir.now();
 BEGIN
     RETURN QUERY
     SELECT * FROM (
         SELECT g.id,
-               c.claimed < weir.head(g.stream_id) OR (c.committed < c.claimed AND (
+               c.claimed < routine.head(g.stream_id) OR (c.committed < c.claimed AND (
                    SELECT true FROM weir.ranges r
                    WHERE r.group_id = g.id AND r.low >= c.committed
                      AND (r.token IS NULL OR r.expires_at <= v_now) LIMIT 1) IS NOT NULL),
-               coalesce((SELECT * FROM weir.first_due(g.id, -1)) <= v_now, false)
-        FROM weir.group_rows g, weir.cursor_of(g.id) c
+               coalesce((SELECT * FROM routine.first_due(g.id, -1)) <= v_now, false)
+        FROM weir.group_rows g, routine.cursor_of(g.id) c
         WHERE g.id = ANY (p_groups) AND NOT g.paused OFFSET 0) found (id, ranges, exceptions)
     WHERE found.ranges OR found.exceptions;
 END $$;

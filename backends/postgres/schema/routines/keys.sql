@@ -1,4 +1,3 @@
-
 -- The rules for keys, as weir/backend/consuming.hpp states them. All run under the group's lock.
 --
 -- A key is compared with BETWEEN and named in ORDER BY. With =, the primary key would give the same
@@ -6,13 +5,13 @@
 
 -- Where these rows are, found one at a time. Given `id = ANY`, a planner that thinks the table small
 -- walks the whole group. The places stay valid while the group's lock is held.
-CREATE FUNCTION weir.places(p_group integer, p_ids bigint[]) RETURNS SETOF tid
+CREATE FUNCTION routine.places(p_group integer, p_ids bigint[]) RETURNS SETOF tid
 LANGUAGE sql STABLE AS $$
     SELECT place FROM unnest(p_ids) wanted, LATERAL (
         SELECT ctid AS place FROM weir.exception_rows WHERE group_id = p_group AND id = wanted LIMIT 1) e
 $$;
 
-CREATE FUNCTION weir.first_live(p_group integer, p_key text) RETURNS SETOF bigint
+CREATE FUNCTION routine.first_live(p_group integer, p_key text) RETURNS SETOF bigint
 LANGUAGE sql STABLE AS $$
     SELECT id FROM weir.exception_rows
     WHERE group_id = p_group AND key BETWEEN p_key AND p_key AND state <> 'dead'
@@ -20,7 +19,7 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- A key's rows in one state that have a due time, the earliest first.
-CREATE FUNCTION weir.timed_rows(p_group integer, p_key text, p_state text)
+CREATE FUNCTION routine.timed_rows(p_group integer, p_key text, p_state text)
 RETURNS SETOF weir.exception_rows LANGUAGE sql STABLE AS $$
     SELECT * FROM weir.exception_rows
     WHERE group_id = p_group AND key = p_key AND state BETWEEN p_state AND p_state
@@ -30,7 +29,7 @@ $$;
 
 -- Maps each key that the group's ranges below `p_below` hold to its lowest pending id, or to 0 if a
 -- reserved range holds it.
-CREATE FUNCTION weir.held_keys(grp weir.group_rows, p_below bigint) RETURNS jsonb
+CREATE FUNCTION routine.held_keys(grp weir.group_rows, p_below bigint) RETURNS jsonb
 LANGUAGE plpgsql AS $$
 DECLARE
     range weir.ranges;
@@ -38,14 +37,14 @@ DECLARE
     its jsonb;
 BEGIN
     -- In an order that lets the lowest value be written last.
-    FOR range IN SELECT r.* FROM weir.cursor_of(grp.id) c, weir.ranges r
+    FOR range IN SELECT r.* FROM routine.cursor_of(grp.id) c, weir.ranges r
                  WHERE r.group_id = grp.id AND r.low >= c.committed AND r.low < p_below
                  ORDER BY r.reserved, r.low DESC
     LOOP
         SELECT jsonb_object_agg(key, CASE WHEN range.reserved THEN 0 ELSE first END) INTO its
         FROM (SELECT key, min(first) AS first
-              FROM weir.partitions_in(grp.stream_id, range.low, range.high) p,
-                   weir.scan(p, 'SELECT key, min(id) FROM %s
+              FROM routine.partitions_in(grp.stream_id, range.low, range.high) p,
+                   routine.scan(p, 'SELECT key, min(id) FROM %s
                                  WHERE id > $1 AND id <= $2 AND key IS NOT NULL
                                    AND ($3 IS NULL OR id = ANY ($3)) GROUP BY key',
                              range.low, range.high, range.pending) AS (key text COLLATE "C", first bigint)
@@ -56,19 +55,19 @@ BEGIN
 END $$;
 
 -- `p_held` is what held_keys has for the row's key.
-CREATE FUNCTION weir.blocked(e weir.exception_rows, p_held bigint) RETURNS boolean
+CREATE FUNCTION routine.blocked(e weir.exception_rows, p_held bigint) RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF e.concurrency = 'parallel' OR e.state = 'inflight' THEN
         RETURN false;
     END IF;
     RETURN coalesce(p_held < e.id, false)
-        OR (e.concurrency = 'ordered' AND e.id > (SELECT * FROM weir.first_live(e.group_id, e.key)))
-        OR EXISTS (SELECT FROM weir.timed_rows(e.group_id, e.key, 'inflight'));
+        OR (e.concurrency = 'ordered' AND e.id > (SELECT * FROM routine.first_live(e.group_id, e.key)))
+        OR EXISTS (SELECT FROM routine.timed_rows(e.group_id, e.key, 'inflight'));
 END $$;
 
 -- After a change to the rows of these keys: arms the deferred rows that are next, and no others.
-CREATE FUNCTION weir.arm(p_group integer, p_keys text[], p_now bigint) RETURNS void
+CREATE FUNCTION routine.arm(p_group integer, p_keys text[], p_now bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     v_next bigint[];
@@ -81,7 +80,7 @@ BEGIN
         RETURN;
     END IF;
     v_next := ARRAY(
-        SELECT id FROM unnest(p_keys) k, weir.first_live(p_group, k) id
+        SELECT id FROM unnest(p_keys) k, routine.first_live(p_group, k) id
         UNION
         SELECT id FROM unnest(p_keys) k, LATERAL (
             SELECT id FROM weir.exception_rows
@@ -89,19 +88,19 @@ BEGIN
               AND concurrency BETWEEN 'exclusive' AND 'exclusive'
             ORDER BY concurrency, id LIMIT 1) first_exclusive);
     v_no_longer := ARRAY(
-        SELECT id FROM unnest(p_keys) k, weir.timed_rows(p_group, k, 'deferred')
+        SELECT id FROM unnest(p_keys) k, routine.timed_rows(p_group, k, 'deferred')
         EXCEPT SELECT unnest(v_next));
     UPDATE weir.exception_rows SET due_at = NULL
-    WHERE ctid = ANY (ARRAY(SELECT * FROM weir.places(p_group, v_no_longer)));
+    WHERE ctid = ANY (ARRAY(SELECT * FROM routine.places(p_group, v_no_longer)));
     -- IS TRUE keeps the partial indexes out of it.
     UPDATE weir.exception_rows SET due_at = p_now
-    WHERE ctid = ANY (ARRAY(SELECT * FROM weir.places(p_group, v_next)))
+    WHERE ctid = ANY (ARRAY(SELECT * FROM routine.places(p_group, v_next)))
       AND (state = 'deferred' AND due_at IS NULL) IS TRUE;
 END $$;
 
 -- `p_states` comes back with two numbers for each key: whether it is taken, and its first exception.
 -- It is NULL if the lease is fenced.
-CREATE PROCEDURE weir.reserve_keys(p_group bigint, p_token bigint, p_keys text[],
+CREATE PROCEDURE routine.reserve_keys(p_group bigint, p_token bigint, p_keys text[],
                                    INOUT p_states bigint[] DEFAULT NULL)
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -110,25 +109,25 @@ DECLARE
     held jsonb;
     v_now bigint;
 BEGIN
-    CALL weir.begin_write();
-    grp := weir.lock_group(p_group);
+    CALL routine.begin_write();
+    grp := routine.lock_group(p_group);
     v_now := weir.now();
     UPDATE weir.ranges SET reserved = true
-    WHERE group_id = grp.id AND low >= (SELECT committed FROM weir.cursor_of(grp.id))
+    WHERE group_id = grp.id AND low >= (SELECT committed FROM routine.cursor_of(grp.id))
       AND token = p_token
     RETURNING * INTO range;
     IF FOUND THEN
-        held := weir.held_keys(grp, range.low);
+        held := routine.held_keys(grp, range.low);
         p_states := ARRAY(
             SELECT unnest(ARRAY[
                 (held ? k OR (first IS NOT NULL AND (
-                    EXISTS (SELECT FROM weir.timed_rows(grp.id, k, 'inflight'))
+                    EXISTS (SELECT FROM routine.timed_rows(grp.id, k, 'inflight'))
                     OR EXISTS (SELECT FROM unnest('{ready,deferred}'::text[]) s,
-                                           weir.timed_rows(grp.id, k, s) e
+                                           routine.timed_rows(grp.id, k, s) e
                                WHERE e.due_at <= v_now AND e.concurrency <> 'parallel'
                                  AND e.id <= range.high))))::integer,
                 coalesce(first, 0)])
-            FROM (SELECT k, (SELECT * FROM weir.first_live(grp.id, k)) AS first
+            FROM (SELECT k, (SELECT * FROM routine.first_live(grp.id, k)) AS first
                   FROM unnest(p_keys) k OFFSET 0) keys);
     END IF;
     COMMIT;

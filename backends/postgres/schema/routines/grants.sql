@@ -1,0 +1,26 @@
+-- Who may call this version's routines.
+--
+-- Most run with their caller's rights, so anyone may. Those that run as the owner are only for the
+-- roles that can already change the list of partitions. Granting to those here spares an operator
+-- from granting again after each upgrade.
+DO $$
+DECLARE
+    added record;
+    writers text := (SELECT string_agg(DISTINCT grantee::regrole::text, ', ')
+                     FROM pg_class, aclexplode(relacl)
+                     WHERE oid = 'weir.partitions'::regclass AND privilege_type = 'INSERT'
+                       AND grantee <> 0);
+    reference pg_proc := (SELECT p FROM pg_proc p WHERE oid = 'routine.lock'::regproc);
+    prefix text := left(reference.proname, -length('lock'));
+BEGIN
+    FOR added IN SELECT oid::regprocedure AS name, prosecdef AS runs_as_owner FROM pg_proc
+                 WHERE pronamespace = reference.pronamespace AND starts_with(proname, prefix)
+    LOOP
+        IF added.runs_as_owner THEN
+            EXECUTE format('REVOKE EXECUTE ON ROUTINE %s FROM PUBLIC', added.name);
+        END IF;
+        IF writers IS NOT NULL THEN
+            EXECUTE format('GRANT EXECUTE ON ROUTINE %s TO %s', added.name, writers);
+        END IF;
+    END LOOP;
+END $$;

@@ -1,0 +1,184 @@
+-- Producing from an application's own transaction.
+
+CREATE FUNCTION routine.require(holds boolean, problem text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT holds THEN
+        RAISE 'SQL0202: %', problem USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+END $$;
+
+-- As the config writes it.
+CREATE FUNCTION routine.checked_duration(field text, duration interval) RETURNS text
+LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    PERFORM routine.require(extract(epoch FROM duration) BETWEEN 0 AND 36500 * 86400::numeric,
+                         field || ' must be from 0s to 36500d');
+    RETURN trim_scale(extract(epoch FROM duration)) || 's';
+END $$;
+
+CREATE FUNCTION routine.checked_headers(headers json) RETURNS text LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    PERFORM routine.require(json_typeof(headers) = 'object', 'headers must be an object of strings');
+    PERFORM routine.require(bool_and(json_typeof(value) = 'string'), 'headers must be an object of strings'),
+            routine.require(count(*) <= 64, 'headers are more than 64'),
+            routine.require(bool_and(key <> ''), 'headers must each have a name'),
+            routine.require(count(DISTINCT key) = count(*), 'headers have the same name twice'),
+            routine.require(sum(octet_length(key) + octet_length(value #>> '{}')) <= 16384,
+                         'headers are over 16384 bytes')
+    FROM json_each(headers);
+    RETURN (SELECT json_object_agg(key, value) FROM json_each_text(headers));
+END $$;
+
+-- How deeply valid JSON nests. Its strings are removed first, since they may hold brackets.
+CREATE FUNCTION routine.json_depth(payload text) RETURNS bigint LANGUAGE sql IMMUTABLE AS $$
+    SELECT max(depth) FROM (
+        SELECT sum(CASE WHEN bracket IN ('[', '{') THEN 1 ELSE -1 END)
+                   OVER (ROWS UNBOUNDED PRECEDING) AS depth
+        FROM string_to_table(regexp_replace(regexp_replace(payload, E'\\\\.', '', 'g'),
+                                            '"[^"]*"|[^][{}"]+', '', 'g'), NULL) bracket) levels
+$$;
+
+-- A database in SQL_ASCII stores any bytes as text, so there the encoding is Weir's to check.
+CREATE FUNCTION routine.takes_any_bytes() RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN getdatabaseencoding() = 'SQL_ASCII';
+
+CREATE FUNCTION routine.is_utf8(given text) RETURNS boolean LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    RETURN convert(convert_to(given, 'SQL_ASCII'), 'UTF8', 'UTF8') IS NOT NULL;
+EXCEPTION WHEN character_not_in_repertoire THEN
+    RETURN false;
+END $$;
+
+-- Produces any message, or says what is wrong with it. The rules are those of weir::check_message.
+CREATE FUNCTION routine.check_and_produce(
+    stream text, payload text, key text, routing_key text, idempotency_key text, compact boolean,
+    rank bigint, schema_version integer, headers json, deliver_at timestamptz, delay interval,
+    timeout interval, max_retries integer, base_delay interval, exponent double precision,
+    max_delay interval, concurrency text)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    v_stream integer;
+    v_bytes_max bigint;
+    v_json json;
+    v_headers text;
+    v_options text;
+    v_deliver_at bigint;
+    v_problem text;
+BEGIN
+    SELECT id, max_payload_bytes INTO v_stream, v_bytes_max FROM weir.streams WHERE name = stream;
+    IF NOT FOUND THEN
+        RAISE 'SQL0005: there is no stream %', to_json(left(stream, 200))
+        USING ERRCODE = 'undefined_object', HINT = 'Declare it in the config, and run `runner apply`.';
+    END IF;
+    IF octet_length(payload) > v_bytes_max THEN
+        RAISE 'SQL0203: the payload has % bytes, and the stream''s max_payload_bytes is %',
+              octet_length(payload), v_bytes_max USING ERRCODE = 'program_limit_exceeded';
+    END IF;
+    BEGIN
+        v_json := coalesce(payload, '');
+    EXCEPTION WHEN data_exception OR statement_too_complex THEN
+        RAISE 'SQL0097: the payload is not JSON' USING ERRCODE = 'invalid_text_representation';
+    END;
+    IF octet_length(payload) > 1024
+       AND octet_length(payload) - octet_length(replace(replace(payload, '[', ''), '{', '')) > 512 THEN
+        IF routine.json_depth(payload) > 512 THEN
+            RAISE 'SQL0097: the payload is not JSON: it is nested over 512 levels deep'
+            USING ERRCODE = 'invalid_text_representation';
+        END IF;
+    END IF;
+
+    IF routine.takes_any_bytes() THEN
+        IF NOT routine.is_utf8(payload) THEN
+            RAISE 'SQL0097: the payload is not JSON: it must be UTF-8'
+            USING ERRCODE = 'invalid_text_representation';
+        END IF;
+        PERFORM routine.require(routine.is_utf8(given), field || ' must be UTF-8 text without a NUL')
+        FROM (VALUES ('key', key), ('routing_key', routing_key), ('idempotency_key', idempotency_key),
+                     ('headers', headers::text)) texts (field, given);
+    END IF;
+
+    key := nullif(key, '');
+    v_problem := CASE
+        WHEN octet_length(key) > 1024 THEN 'key is over 1024 bytes'
+        WHEN octet_length(routing_key) > 1024 THEN 'routing_key is over 1024 bytes'
+        WHEN octet_length(idempotency_key) > 1024 THEN 'idempotency_key is over 1024 bytes' END;
+    -- Most messages have none of these, and shouldn't pay for their checks.
+    IF num_nonnulls(v_problem, compact, rank, schema_version, headers, deliver_at, delay, timeout,
+                    max_retries, base_delay, exponent, max_delay, concurrency) > 0 THEN
+        v_problem := coalesce(v_problem, CASE
+            WHEN timeout <= '0' THEN 'timeout must be above 0s'
+            WHEN max_retries NOT BETWEEN 0 AND 1000000 THEN 'max_retries must be from 0 to 1000000'
+            WHEN exponent NOT BETWEEN 1 AND 100 THEN 'exponent must be from 1 to 100'
+            WHEN deliver_at < '1970-01-01Z' OR deliver_at >= '10000-01-01Z'
+                THEN 'deliver_at must be in the years 1970 to 9999'
+            WHEN schema_version < 1 THEN 'schema_version must be 1 or more'
+            WHEN compact AND key IS NULL THEN 'compact needs a key'
+            WHEN rank IS NOT NULL AND compact IS NOT TRUE THEN 'rank needs compact'
+            WHEN concurrency NOT IN ('parallel', 'exclusive', 'ordered')
+                THEN 'concurrency must be parallel, exclusive or ordered'
+            WHEN concurrency <> 'parallel' AND key IS NULL
+                THEN 'concurrency ' || concurrency || ' needs a key'
+            WHEN concurrency = 'ordered' AND compact THEN 'concurrency ordered excludes compact'
+            WHEN delay IS NOT NULL AND deliver_at IS NOT NULL THEN 'delay excludes deliver_at' END);
+        PERFORM routine.require(v_problem IS NULL, v_problem), routine.checked_duration('delay', delay);
+        rank := CASE WHEN compact THEN coalesce(rank, 0) END;
+        v_headers := routine.checked_headers(headers);
+        v_deliver_at := coalesce(extract(epoch FROM deliver_at) * 1000000,
+                                 weir.now() + extract(epoch FROM delay) * 1000000);
+        v_options := nullif(json_strip_nulls(json_build_object(
+            'timeout', routine.checked_duration('timeout', timeout), 'max_retries', max_retries,
+            'base_delay', routine.checked_duration('base_delay', base_delay), 'exponent', exponent,
+            'max_delay', routine.checked_duration('max_delay', max_delay),
+            'concurrency', concurrency))::text, '{}');
+    END IF;
+
+    INSERT INTO weir.outbox (stream_id, payload, key, routing_key, idempotency_key, headers, options,
+                             schema_version, rank, deliver_at)
+    VALUES (v_stream, payload, key, routing_key, idempotency_key, v_headers, v_options,
+            nullif(schema_version, 1), rank, v_deliver_at);
+END $$;
+
+-- The documented entry point. It is replaced in place, which keeps its grants and the application's
+-- objects that depend on it. Short messages with no more than keys skip most of the checks: such a
+-- payload can't nest too deeply.
+CREATE OR REPLACE FUNCTION weir.produce(
+    stream text, payload text, key text DEFAULT NULL, routing_key text DEFAULT NULL,
+    idempotency_key text DEFAULT NULL, compact boolean DEFAULT NULL, rank bigint DEFAULT NULL,
+    schema_version integer DEFAULT NULL, headers json DEFAULT NULL,
+    deliver_at timestamptz DEFAULT NULL, delay interval DEFAULT NULL, timeout interval DEFAULT NULL,
+    max_retries integer DEFAULT NULL, base_delay interval DEFAULT NULL,
+    exponent double precision DEFAULT NULL, max_delay interval DEFAULT NULL,
+    concurrency text DEFAULT NULL)
+RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    <<simple>> BEGIN
+        -- One expression, since each is set up afresh in every transaction.
+        BEGIN
+            EXIT simple WHEN CASE
+                WHEN NOT routine.takes_any_bytes()
+                     AND num_nonnulls(compact, rank, schema_version, headers, deliver_at, delay, timeout,
+                                      max_retries, base_delay, exponent, max_delay, concurrency) = 0
+                     AND greatest(octet_length(payload), octet_length(key), octet_length(routing_key),
+                                  octet_length(idempotency_key)) <= 1024
+                THEN payload::json END IS NULL;
+        EXCEPTION WHEN data_exception OR statement_too_complex THEN
+            EXIT simple;
+        END;
+        INSERT INTO weir.outbox (stream_id, payload, key, routing_key, idempotency_key)
+        SELECT s.id, payload, key, routing_key, idempotency_key
+        FROM weir.streams s WHERE s.name = stream AND octet_length(payload) <= s.max_payload_bytes;
+        IF FOUND THEN
+            RETURN;
+        END IF;
+    END;
+    PERFORM routine.check_and_produce(stream, payload, key, routing_key, idempotency_key, compact, rank,
+                                   schema_version, headers, deliver_at, delay, timeout, max_retries,
+                                   base_delay, exponent, max_delay, concurrency);
+END $$;
+
+-- Only in a new schema: a later grant to PUBLIC is the operator's choice.
+DO $$ BEGIN
+    IF NOT EXISTS (SELECT FROM weir.format) THEN
+        REVOKE EXECUTE ON FUNCTION weir.produce FROM PUBLIC;
+    END IF;
+END $$;

@@ -1,0 +1,12 @@
+-- Adds format 2 to the tables of format 1, in one transaction.
+--
+-- Release 1 keeps running on the result. So nothing here may scan a large table, or add a column to
+-- one that release 1 inserts into by position: weir_range, weir_runner, weir_lease, weir_head and
+-- weir_idempotency.
+
+-- The newest version of the triggers on weir_outbox, and the oldest that they still serve.
+ALTER TABLE weir_format ADD COLUMN routines INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE weir_format ADD COLUMN routines_from INTEGER NOT NULL DEFAULT 1;
+
+-- Whether release 1 may still have the file open, and must be kept from writing.
+ALTER TABLE weir_format ADD COLUMN fenced INTEGER NOT NULL DEFAULT 0;

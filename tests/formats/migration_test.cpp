@@ -1,0 +1,313 @@
+// The two steps of a migration, on the tables that release 1 left.
+#include <fmt/core.h>
+
+#include "formats/fixture.hpp"
+#include "support/backup.hpp"
+#include "support/catch.hpp"
+#include "support/drills.hpp"
+#include "support/paths.hpp"
+#include "support/postgres_server.hpp"
+#include "support/results.hpp"
+
+namespace migration_test {
+
+using namespace std::chrono_literals;
+using namespace weir;
+using namespace weir::test;
+
+namespace {
+
+// Such as "too_old 1/1" or "current 2/2": the state, the version, and where it is usable from.
+std::string status_of(const Deployment& weir) {
+    const Value status = weir.json({"migrate", "status"});
+    return fmt::format("{} {}/{}", to_text(status["state"]), to_text(status["version"]),
+                       to_text(status["usable_from"]));
+}
+
+// All that the documented views and the outbox hold.
+std::vector<SqlRows> everything(const TestDatabase& database) {
+    std::vector<SqlRows> all;
+    for (const char* name : {"messages", "groups", "exceptions", "delivery_log", "outbox"}) {
+        std::ranges::sort(all.emplace_back(database.sql("SELECT * FROM " + database.table(name))));
+    }
+    return all;
+}
+
+void check_whole_and_like_new(const TestDatabase& database, const std::vector<SqlRows>& before) {
+    CHECK(everything(database) == before);
+    const TestDatabase fresh(database.engine());
+    Client(fresh.config()).migrate({});
+    CHECK(definitions(database) == definitions(fresh));
+}
+
+// Release 1's tables on a server of their own, owned by `owner`, with the documented grants.
+struct Owned {
+    Owned() {
+        database.sql(fmt::format(R"(
+            CREATE ROLE owner LOGIN; CREATE ROLE shop LOGIN; CREATE ROLE analyst LOGIN;
+            CREATE ROLE app LOGIN IN ROLE owner; CREATE ROLE worker LOGIN;
+            GRANT CREATE ON DATABASE {} TO owner)",
+                                 database.name()));
+        REQUIRE(run({"pg_restore", "--no-owner", "--dbname=" + database.url("owner"),
+                     fixture_path(database, 1)})
+                    .status == 0);
+        // Owning the schema is enough from here on.
+        database.sql(fmt::format(R"(
+            REVOKE CREATE ON DATABASE {} FROM owner;
+            GRANT USAGE ON SCHEMA weir TO shop, analyst, worker;
+            GRANT EXECUTE ON FUNCTION weir.produce TO shop;
+            GRANT SELECT ON weir.messages, weir.groups, weir.exceptions, weir.delivery_log TO analyst;
+            GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA weir TO worker;
+            CREATE PUBLICATION everything FOR ALL TABLES;
+            CREATE FUNCTION public.announce() RETURNS void LANGUAGE sql
+            RETURN weir.produce('jobs', '"announced"'))",
+                                 database.name()));
+    }
+
+    void log_in_as(const std::string& role) {
+        database.set("url", database.url(role));
+        weir.configure("");
+    }
+
+    [[nodiscard]] SqlSession session_of(const std::string& role) const {
+        return SqlSession::postgres(database.url(role));
+    }
+
+    PostgresServer server{{"wal_level=logical"}};
+    TestDatabase database{server};
+    Deployment weir{database};
+};
+
+}  // namespace
+
+TEST_CASE("a new database starts finished") {
+    ON_BOTH_BACKENDS(database);
+    const Deployment weir(database);
+    CHECK(refused(weir, {"migrate", "finish"}).verdict == "1 SQL0220");
+    CHECK(weir.json({"migrate", "up"})["finished"] == Value(true));
+    CHECK(weir.json({"migrate", "finish"})["finished"] == Value(true));
+    CHECK(status_of(weir) == "current 2/2");
+}
+
+TEST_CASE("run, apply and migrate up take the first step, and all else names the command") {
+    ON_BOTH_BACKENDS(database);
+    restore(fixture_path(database, 1), database);
+    const Deployment weir(database);
+    for (const Arguments& command :
+         std::vector<Arguments>{{"status"}, {"produce", "jobs", "1"}, {"migrate", "finish"}}) {
+        const Refusal refusal = refused(weir, command);
+        CHECK(refusal.verdict == "1 SQL0022");
+        CHECK(contains(refusal.text, "runner migrate up"));
+    }
+    CHECK_THROWS_WITH(Client(database.config()).declare({}, StreamSpec{.name = "more"}),
+                      Catch::Contains("format version 1"));
+    REQUIRE(status_of(weir) == "too_old 1/1");
+
+    const Finished up =
+        weir.ok(GENERATE(Arguments{"--drain"}, Arguments{"apply"}, Arguments{"migrate", "up"}));
+    CHECK(parse_log(up.err, "SQL0225").size() == 1);
+    CHECK(status_of(weir) == "current 2/1");
+    CHECK(weir.json({"migrate", "status"})["finished"] == Value(false));
+    weir.ok({"produce", "jobs", "1"});
+}
+
+TEST_CASE("with manual migration, only migrate up creates or changes the tables") {
+    ON_BOTH_BACKENDS(database);
+    const bool old_tables = GENERATE(false, true);
+    if (old_tables) {
+        restore(fixture_path(database, 1), database);
+    }
+    database.set("migrate", "manual");
+    const Deployment weir(database, stream_toml("more"));
+    for (const char* command : {"apply", "--drain"}) {
+        const Refusal refusal = refused(weir, {command});
+        CHECK(refusal.verdict == (old_tables ? "1 SQL0022" : "1 SQL0220"));
+        CHECK(contains(refusal.text, "runner migrate up"));
+    }
+    weir.ok({"migrate", "up"});
+    weir.ok({"apply"});
+}
+
+TEST_CASE("many processes can take each step at once") {
+    ON_BOTH_BACKENDS(database);
+    restore(fixture_path(database, 1), database);
+    const std::vector<SqlRows> before = everything(database);
+    const Deployment weir(database);
+    for (const char* step : {"up", "finish"}) {
+        std::array all{weir.start({"migrate", step}), weir.start({"migrate", step}),
+                       weir.start({"migrate", step}), weir.start({"migrate", step})};
+        for (Process& each : all) {
+            const Finished end = each.wait();
+            INFO(end.err);
+            CHECK(end.status == 0);
+        }
+    }
+    check_whole_and_like_new(database, before);
+}
+
+TEST_CASE("finish refuses while a runner of release 1 is live, but not for one of this release") {
+    ON_BOTH_BACKENDS(database);
+    restore(fixture_path(database, 1), database);
+    const Deployment weir(database);
+    const std::string runners = database.is_sqlite() ? "weir_runner" : "weir.runners";
+    database.sql("UPDATE " + runners + " SET expires_at = 9000000000000000");
+    const Process runner = weir.start();
+    REQUIRE(eventually([&] { return database.sql("SELECT 1 FROM " + runners).size() == 2; }));
+
+    const Refusal refusal = refused(weir, {"migrate", "finish"});
+    CHECK(refusal.verdict == "1 SQL0206");
+    CHECK(refusal.values["host"] == Value("example"));
+    CHECK(status_of(weir) == "current 2/1");
+
+    database.sql("DELETE FROM " + runners + " WHERE host = 'example'");
+    weir.ok({"migrate", "finish"});
+    CHECK(status_of(weir) == "current 2/2");
+}
+
+TEST_CASE("after finish, a connection that writes as release 1 does is refused") {
+    ON_BOTH_BACKENDS(database);
+    restore(fixture_path(database, 1), database);
+    const SqlSession release_1 = database.session();
+    const std::string append =
+        database.is_sqlite() ? "UPDATE weir_stream SET head = head WHERE id = 1"
+                             : "CALL weir.append(1, (random() * 1e15)::bigint, false, 0, '{1}', "
+                               "NULL, NULL, NULL)";
+    const Client client(database.config());
+    client.migrate({});
+    release_1.run(append);
+    client.finish_migration({});
+    CHECK_THROWS_WITH(release_1.run(append),
+                      Catch::Contains(database.is_sqlite() ? "SQL0023" : "does not exist"));
+    CHECK_FALSE(client.stream("jobs").produce("1").duplicate);
+}
+
+// strace kills the process at its nth write to a file.
+TEST_CASE("a migration on SQLite that is killed at any write can be run again") {
+    const TestDatabase database(Engine::sqlite);
+    restore(fixture_path(database, 1), database);
+    const std::vector<SqlRows> before = everything(database);
+    const Deployment weir(database);
+
+    std::set<std::string> states;
+    for (const std::string step : {"up", "finish"}) {
+        for (int nth = 1;; nth += 1 + nth / 8) {
+            const Finished end =
+                run({"strace", "--follow-forks", "--output=/dev/null", "--trace=pwrite64",
+                     fmt::format("--inject=pwrite64:signal=KILL:when={}", nth),
+                     build_path("bin/runner"), "--config", weir.config_file(), "migrate", step},
+                    {.env = {{"ASAN_OPTIONS", "detect_leaks=0"}}});  // which can't run under strace
+            if (end.status != 128 + SIGKILL) {
+                REQUIRE(end.status == 0);
+                break;
+            }
+            states.insert(status_of(weir));
+            REQUIRE(everything(database) == before);
+        }
+    }
+    // Kills came before and after the commit of each step.
+    CHECK(states == std::set<std::string>{"too_old 1/1", "current 2/1", "current 2/2"});
+    CHECK(database.session().text("PRAGMA integrity_check") == "ok");
+    check_whole_and_like_new(database, before);
+}
+
+// An event trigger holds the nth statement that changes the schema, and the test kills both ends.
+TEST_CASE("a migration on PostgreSQL that is killed within any step can be run again") {
+    const TestDatabase database(Engine::postgres);
+    restore(fixture_path(database, 1), database);
+    const std::vector<SqlRows> before = everything(database);
+    const Deployment weir(database);
+    const SqlSession admin = database.session();
+    admin.run(R"(
+        ALTER TABLE weir.log_1_0_8 OWNER TO pg_monitor;
+        CREATE SEQUENCE public.statements_left MINVALUE -1000 MAXVALUE 1000 INCREMENT -1;
+        CREATE FUNCTION public.hold() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+            PERFORM pg_sleep(60) WHERE nextval('public.statements_left') = 0; END $$;
+        CREATE EVENT TRIGGER hold ON ddl_command_end EXECUTE FUNCTION public.hold())");
+    const std::string held = " FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+
+    std::set<std::string> states;
+    for (const std::string step : {"up", "finish"}) {
+        // Doubling reaches into the long list of routines in a few rounds.
+        for (int statements = 0;; statements = statements * 2 + 1) {
+            admin.run(fmt::format("SELECT setval('public.statements_left', {})", statements + 1));
+            Process migrating = weir.start({"migrate", step});
+            REQUIRE(eventually(
+                [&] { return !migrating.running() || !admin.run("SELECT" + held).empty(); }));
+            if (migrating.stop(SIGKILL).status == 0) {
+                break;
+            }
+            admin.run("SELECT pg_terminate_backend(pid, 60000)" + held);
+            states.insert(status_of(weir));
+            REQUIRE(everything(database) == before);
+        }
+    }
+    CHECK(states == std::set<std::string>{"too_old 1/1", "too_old 2/1", "current 2/1"});
+    check_whole_and_like_new(database, before);
+}
+
+TEST_CASE_METHOD(Owned, "a migration keeps the documented grants, beside an open transaction") {
+    const SqlSession shop = session_of("shop");
+    shop.run("BEGIN; SELECT weir.produce('jobs', '\"before\"')");
+    log_in_as("app");
+    weir.ok({"migrate", "up"});
+    shop.run("SELECT weir.produce('jobs', '\"between\"', delay => '0s')");
+    weir.ok({"migrate", "finish"});
+    shop.run("SELECT public.announce(); COMMIT");
+    CHECK(database.session().column(R"(
+        SELECT relowner::regrole FROM pg_class WHERE relnamespace = 'weir'::regnamespace UNION
+        SELECT proowner::regrole FROM pg_proc WHERE pronamespace = 'weir'::regnamespace)") ==
+          Texts{"owner"});
+
+    // A role with grants on release 1's tables needs no new ones, even to add partitions.
+    log_in_as("worker");
+    weir.ok({"--drain"});
+    weir.produce("jobs", Texts(20, "0"));
+    CHECK(session_of("analyst").column("SELECT payload FROM weir.messages WHERE stream = 'jobs' "
+                                       "AND message_id BETWEEN 13 AND 16 ORDER BY message_id") ==
+          Texts{"\"before\"", "\"between\"", "\"announced\"", "0"});
+    CHECK_THROWS_WITH(session_of("analyst").run("SELECT weir.produce('jobs', '1')"),
+                      Catch::Contains("permission denied"));
+    CHECK_THROWS_WITH(shop.run("SELECT * FROM weir.messages"),
+                      Catch::Contains("permission denied"));
+}
+
+TEST_CASE_METHOD(Owned, "a role that can't migrate is told what to run, and as whom") {
+    log_in_as("worker");
+    for (const Arguments& command : std::vector<Arguments>{{"--drain"}, {"migrate", "up"}}) {
+        const Refusal refusal = refused(weir, command);
+        CHECK(refusal.verdict == "1 SQL0223");
+        CHECK(contains(refusal.text, "Run `runner migrate up` as the role owner"));
+    }
+    CHECK(status_of(weir) == "too_old 1/1");
+
+    // Release 1 gave a partition to the role whose append made it.
+    database.sql("ALTER TABLE weir.log_1_0_8 OWNER TO app");
+    log_in_as("owner");
+    CHECK(contains(refused(weir, {"migrate", "up"}).text, "a member of both app and owner"));
+    log_in_as("app");
+    weir.ok({"migrate", "up"});
+    CHECK(session_of("owner").number("SELECT count(*) FROM weir.log_1_0_8") == 8);
+
+    log_in_as("worker");
+    CHECK(contains(refused(weir, {"migrate", "finish"}).text,
+                   "Run `runner migrate finish` as the role owner"));
+}
+
+TEST_CASE("a step that waits for a lock holds nobody up, and goes on once it is free") {
+    const TestDatabase database(Engine::postgres);
+    restore(fixture_path(database, 1), database);
+    const Deployment weir(database);
+    const SqlSession backup = database.session();
+    backup.run("BEGIN; SELECT FROM weir.format");
+    Process migrating = weir.start({"migrate", "up"});
+    REQUIRE(eventually([&] {
+        return !database.sql("SELECT FROM pg_locks WHERE NOT granted AND locktype = 'relation'")
+                    .empty();
+    }));
+    // This would wait for ever behind a request that stayed in line.
+    CHECK(database.session().number("SELECT version FROM weir.format") == 1);
+    backup.run("COMMIT");
+    CHECK(migrating.wait().status == 0);
+}
+
+}  // namespace migration_test
