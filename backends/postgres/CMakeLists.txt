@@ -10,6 +10,6 @@ weir_embed(weir_postgres weir::postgres::finish_sql schema/migration/finish.sql)
 
 # Each may use those before it.
 set(routines shared basics partitions owner catalog append produce outbox keys ranges exceptions
-             repair scheduling upkeep grants)
+             repair scheduling upkeep clock grants)
 list(TRANSFORM routines REPLACE ".+" "schema/routines/\\0.sql")
 weir_embed(weir_postgres weir::postgres::routines_sql ${routines})

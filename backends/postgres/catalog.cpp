@@ -24,13 +24,16 @@ StreamInfo to_stream(const Cell& cell) {
 
 GroupInfo to_group(const Cell& cell) {
     const JsonRow row(cell);
-    return {.id = row.get<GroupId>("id"),
-            .stream_id = row.get<StreamId>("stream_id"),
-            .stream = row.text("stream"),
-            .name = row.text("name"),
-            .config = to_group_config(parse_json(row.text("config"))),
-            .revision = row.get("revision"),
-            .paused = row.flag("paused")};
+    return {
+        .id = row.get<GroupId>("id"),
+        .stream_id = row.get<StreamId>("stream_id"),
+        .stream = row.text("stream"),
+        .name = row.text("name"),
+        .config = to_group_config(parse_json(row.text("config"))),
+        .revision = row.get("revision"),
+        .paused = row.flag("paused"),
+        .delivery_log_mode = from_string<DeliveryLogMode>(row.text("delivery_log_mode")).value(),
+        .config_stamp = row.text("config_stamp")};
 }
 
 class Streams final : public backend::Streams {

@@ -22,7 +22,8 @@ Parameters claim_parameters(const backend::Claim& claim) {
             claim.messages_max,
             claim.lease,
             limits::range_bytes_max,
-            Parameter::numbers(claim.unanswered)};
+            Parameter::numbers(claim.unanswered),
+            claim.config_stamp};
 }
 
 // The members of the SQL type `results`, with those of its `emits` spread out.
@@ -70,7 +71,7 @@ class Claims final : public backend::Claims {
     std::optional<backend::ClaimedRange> claim_range(const Context& context,
                                                      const backend::Claim& claim) override {
         const Result claimed = pool_.write(context,
-                                           "CALL routine.claim_range($1, $2, $3, $4, $5, $6, "
+                                           "CALL routine.claim_range($1, $2, $3, $4, $5, $6, $7, "
                                            "NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)",
                                            claim_parameters(claim));
         const std::vector<Cell>& row = claimed.row();
@@ -112,7 +113,7 @@ class Claims final : public backend::Claims {
     backend::ClaimedExceptions claim_exceptions(const Context& context,
                                                 const backend::ExceptionClaim& claim) override {
         const Result result = pool_.write(
-            context, "CALL routine.claim_exceptions($1, $2, $3, $4, $5, $6, $7, $8)",
+            context, "CALL routine.claim_exceptions($1, $2, $3, $4, $5, $6, $7, $8, $9)",
             claim_parameters(claim.claim) + Parameters{claim.suspects, claim.log_deferrals});
         const std::vector<Cell>& row = result.row();
         backend::ClaimedExceptions claimed{.suspects_due = row[2].flag(),

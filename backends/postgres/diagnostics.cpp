@@ -49,7 +49,7 @@ WHERE stream = :'stream' AND group_name = :'group' AND suspect
 ORDER BY attempts DESC, message_id LIMIT 20;)"},
 
         {.label = "Dead letters, by their last error",
-         .codes = {"SQL0028", "SQL0029", "SQL0030", "SQL0031", "SQL0246"},
+         .codes = {"SQL0028", "SQL0029", "SQL0030", "SQL0031", "SQL0246", "SQL0249"},
          .sql = R"(SELECT last_error, count(*) AS messages, min(message_id) AS first_id,
        max(updated_at) AS last_died_at
 FROM weir.exceptions

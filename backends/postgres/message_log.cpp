@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include <weir/limits.hpp>
 
@@ -76,27 +77,16 @@ class MessageLog final : public backend::MessageLog {
         return ids;
     }
 
-    backend::Moved move_outbox(const Context& context, std::size_t messages_max) override {
-        std::unique_lock lock(mutex_);
-        if (steady_now() >= full_scan_at_ || pool_.breaks() != breaks_) {
-            seen_.clear();
-            breaks_ = pool_.breaks();
-            full_scan_at_ = steady_now() + full_scan_interval;
+    backend::Moved move_outbox(const Context& context, std::size_t messages_max,
+                               std::span<const StreamId> skipped) override {
+        backend::Moved moved = move_once(context, messages_max, skipped);
+        if (!moved.trouble || !found_no_partition(moved.trouble->error)) {
+            return moved;
         }
-        const std::string seen = seen_;
-        lock.unlock();
-
-        const Result pass = write_to_log(pool_, context, "CALL routine.move_outbox($1, $2, $3)",
-                                         {messages_max, limits::shared_batch_bytes_max, seen});
-        backend::Moved moved{.more = pass.row()[0].null};
-        for (const std::int64_t stream : pass.row()[1].numbers()) {
-            moved.streams.push_back(StreamId{stream});
-        }
-        lock.lock();
-        if (!moved.more) {
-            seen_ = pass.row()[0].text;
-        }
-        return moved;
+        relist_partitions(pool_, context);
+        backend::Moved again = move_once(context, messages_max, skipped);
+        again.streams.insert(again.streams.end(), moved.streams.begin(), moved.streams.end());
+        return again;
     }
 
     OutboxStatus outbox(const Context& context) override {
@@ -108,6 +98,40 @@ class MessageLog final : public backend::MessageLog {
     }
 
   private:
+    backend::Moved move_once(const Context& context, std::size_t messages_max,
+                             std::span<const StreamId> skipped) {
+        const std::set<StreamId> skipping(skipped.begin(), skipped.end());
+        std::unique_lock lock(mutex_);
+        if (steady_now() >= full_scan_at_ || pool_.breaks() != breaks_ ||
+            !std::ranges::includes(skipping, unseen_streams_)) {
+            seen_.clear();
+            unseen_streams_.clear();
+            breaks_ = pool_.breaks();
+            full_scan_at_ = steady_now() + full_scan_interval;
+        }
+        const std::string seen = seen_;
+        lock.unlock();
+
+        const Result pass = pool_.write(
+            context, "CALL routine.move_outbox($1, $2, $3, $4)",
+            {messages_max, limits::shared_batch_bytes_max, Parameter::numbers(skipped), seen});
+        const std::vector<Cell>& row = pass.row();
+        backend::Moved moved{.more = row[0].null};
+        for (const std::int64_t stream : row[1].numbers()) {
+            moved.streams.push_back(StreamId{stream});
+        }
+        if (!row[2].null) {
+            moved.trouble = {StreamId{row[2].number()},
+                             to_error({row[3].string(), row[4].string()}, Access::read)};
+        }
+        lock.lock();
+        if (!moved.more) {
+            seen_ = row[0].text;
+            unseen_streams_ = skipping;
+        }
+        return moved;
+    }
+
     std::int64_t covered(StreamId stream) {
         const std::scoped_lock lock(mutex_);
         return covered_[stream];
@@ -123,7 +147,8 @@ class MessageLog final : public backend::MessageLog {
 
     std::mutex mutex_;
     std::map<StreamId, std::int64_t> covered_;  // see weir.announce_unless_covered
-    std::string seen_;  // the snapshot of the last complete pass over the outbox
+    std::string seen_;                   // the snapshot of the last complete pass over the outbox
+    std::set<StreamId> unseen_streams_;  // those that it skipped
     std::uint64_t breaks_ = 0;
     Instant full_scan_at_;
 };

@@ -12,8 +12,8 @@
 
 namespace weir::postgres {
 
-// Fetches messages, a partition at a time and by its name: schema/partitions.sql says why. Any
-// thread.
+// Fetches messages, a partition at a time and by its name: schema/routines/partitions.sql says why.
+// Any thread.
 class Reader {
   public:
     explicit Reader(Pool& pool) : pool_(pool) {}

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <weir/text.hpp>
+
 #include "subjects.hpp"
 
 namespace weir::postgres {
@@ -46,7 +48,7 @@ class Repair final : public backend::Repair {
                                   .suspect = row[3].flag(),
                                   .last_error = row[4].string(),
                                   .key = row[5].string(),
-                                  .payload = row[6].string(),
+                                  .payload = to_valid_utf8(row[6].text),
                                   .due_at = row[7].optional<Time>(),
                                   .updated_at = row[8].time()});
         }

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <forward_list>
 
 #include <fmt/core.h>
+
+#include <weir/limits.hpp>
+#include <weir/text.hpp>
 
 namespace weir::postgres {
 namespace {
@@ -110,6 +114,29 @@ std::optional<Time> time_in(const Value& value) {
     return value.is_null() ? std::nullopt : std::optional(Time(Duration(number_in(value, 0))));
 }
 
+// Release 1 let an application store any bytes in a database in SQL_ASCII. The core gets only
+// UTF-8, and is told which messages had to be altered.
+backend::Rows checked(backend::Rows found, const Result& result) {
+    if (!result.any_bytes) {
+        return found;
+    }
+    const auto mended =
+        std::make_shared<std::pair<std::shared_ptr<const void>, std::forward_list<std::string>>>();
+    mended->first = std::exchange(found.storage, mended);
+    for (Row& row : found.rows) {
+        for (std::string_view* text :
+             {&row.payload, &row.headers, &row.key, &row.routing_key, &row.idempotency_key}) {
+            if (!is_storable_text(*text)) {
+                row.damaged = true;
+                *text = mended->second.emplace_front(
+                    text == &row.key ? to_storable_text(*text, limits::key_bytes_max)
+                                     : to_valid_utf8(*text));
+            }
+        }
+    }
+    return found;
+}
+
 }  // namespace
 
 std::string row_query(std::string_view source) {
@@ -139,7 +166,7 @@ backend::Rows from_rows(const Result& result) {
             }
         }
     }
-    return found;
+    return checked(std::move(found), result);
 }
 
 std::string packing_query(std::string_view source) {
@@ -174,7 +201,7 @@ backend::Rows from_packs(const Result& result) {
     if (!std::ranges::is_sorted(unpacked.rows, {}, &Row::id)) {
         std::ranges::sort(unpacked.rows, {}, &Row::id);
     }
-    return unpacked;
+    return checked(std::move(unpacked), result);
 }
 
 backend::Rows from_json(const Cell& cell) {

@@ -24,6 +24,12 @@ class Upkeep final : public backend::Upkeep {
             .flag();
     }
 
+    std::size_t shorten_waits(const Context& context, std::size_t rows_max) override {
+        const Result pass = pool_.write(context, "CALL routine.shorten_waits($1, $2)",
+                                        {Duration(limits::clock_slack), rows_max});
+        return static_cast<std::size_t>(pass.row()[0].number());
+    }
+
     // Dropping a partition frees its space, and autovacuum sees to the rest.
     void compact(const Context& /*context*/) override {}
 

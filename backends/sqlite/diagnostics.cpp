@@ -40,7 +40,7 @@ WHERE stream = :stream AND group_name = :group AND suspect
 ORDER BY message_id LIMIT 100;)"},
 
         {.label = "Dead letters, by error",
-         .codes = {"SQL0028", "SQL0029", "SQL0030", "SQL0031"},
+         .codes = {"SQL0028", "SQL0029", "SQL0030", "SQL0031", "SQL0249"},
          .sql = R"(SELECT last_error, count(*) AS messages, min(message_id) AS first_id,
        max(updated_at) AS last_at
 FROM weir_exceptions

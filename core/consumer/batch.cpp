@@ -4,6 +4,24 @@
 
 namespace weir::consumer {
 
+std::size_t Emitted::bytes() const {
+    const MessageFields& fields = message.fields;
+    std::size_t total = message.payload.size() + fields.key.size() + fields.routing_key.size() +
+                        fields.idempotency_key.size();
+    for (const auto& [name, value] : fields.headers) {
+        total += name.size() + value.size();
+    }
+    return total;
+}
+
+std::size_t Finish::bytes() const {
+    std::size_t total = result.error.size();
+    for (const Emitted& emitted : emits) {
+        total += sizeof emitted + emitted.bytes();
+    }
+    return total;
+}
+
 Batch::Batch(const Lease& claimed, std::shared_ptr<const Policy> claimed_under)
     : policy(std::move(claimed_under)),
       claim(claimed),
@@ -27,7 +45,7 @@ void Batch::load(backend::Rows rows) {
 const Options& Batch::keep(const Options& options) { return options_.emplace_back(options); }
 
 Item* Batch::take() {
-    while (!stale && !lost) {
+    while (may_start_more()) {
         Item* item = next_in_turn();
         if (item == nullptr) {
             break;
@@ -68,6 +86,9 @@ void Batch::put_back(Item& item) {
 }
 
 void Batch::finish(Item& item, std::unique_ptr<Finish> finish) {
+    if (finish) {
+        unrecorded_bytes += finish->bytes();
+    }
     item.finish = std::move(finish);
     item.state.store(Item::State::finished, std::memory_order_release);
     if (Item* follower = item.follower) {
@@ -99,8 +120,12 @@ bool Batch::hand_back() {
     return any;
 }
 
+bool Batch::may_start_more() const {
+    return !stale && !lost && unrecorded_bytes < 4 * limits::record_bytes_max;
+}
+
 bool Batch::has_work() const {
-    return phase == Phase::open && !stale && !lost && (!cursor_at_end() || out_of_turn_count_ > 0);
+    return phase == Phase::open && may_start_more() && (!cursor_at_end() || out_of_turn_count_ > 0);
 }
 
 bool Batch::any_running() const {

@@ -20,6 +20,8 @@ enum class Kind : std::uint8_t { range, exceptions };
 struct Emitted {
     StreamId stream{};
     Message message{};
+
+    [[nodiscard]] std::size_t bytes() const;
 };
 
 // All that is known of a finished message, unless it is a plain success.
@@ -27,6 +29,8 @@ struct Finish {
     Result result{};
     Instant at{};
     std::vector<Emitted> emits{};
+
+    [[nodiscard]] std::size_t bytes() const;  // that it adds to a record
 };
 
 // One message. Whoever moves it out of `waiting` owns it, until it is finished or put back.
@@ -120,6 +124,8 @@ class Batch {
     std::atomic<bool> stale = false;   // a message failed the start rule, so no more start
     std::atomic<bool> lost = false;    // nothing more of it can be recorded
 
+    std::atomic<std::size_t> unrecorded_bytes = 0;  // of the messages that have finished
+
     // The recorder's.
     backend::Token token;
     Instant recorded_at;
@@ -127,6 +133,7 @@ class Batch {
 
   private:
     [[nodiscard]] Item* next_in_turn();
+    [[nodiscard]] bool may_start_more() const;
 
     backend::Rows rows_;
     std::deque<Options> options_;

@@ -35,7 +35,7 @@ bool persist(const Instance& instance, Kind kind, const Context& patience, Call 
 
 // Each try names those whose replies were lost, so that they strand no lease.
 template <typename Call>
-void persist_claim(const Instance& instance, const Context& patience, Batch::Lease& lease,
+void persist_claim(Instance& instance, const Context& patience, Batch::Lease& lease,
                    std::shared_ptr<const Policy>& policy, std::size_t messages_max, Call call) {
     lease.token = random_token();
     std::vector<backend::Token> unanswered;
@@ -47,10 +47,13 @@ void persist_claim(const Instance& instance, const Context& patience, Batch::Lea
                                 .token = lease.token,
                                 .messages_max = messages_max,
                                 .lease = policy->budget().lease(),
-                                .unanswered = unanswered});
+                                .unanswered = unanswered,
+                                .config_stamp = policy->config_stamp()});
         } catch (const Error& error) {
             if (error.is(codes::reply_lost)) {
                 unanswered.push_back(std::exchange(lease.token, random_token()));
+            } else if (error.is(codes::config_changed)) {
+                instance.refresh_policy();
             }
             throw;
         }

@@ -271,4 +271,19 @@ const Code& shutdown_timed_out = declare_code({
     .procedure = exceeds_timeout,
 });
 
+const Code& filtered_out = declare_code({
+    .id = "SQL0249",
+    .level = Level::warn,
+    .message = "waiting messages no longer match the group's filter -- dead-lettered",
+    .fields = {"group_id", "stream_id", "dead_count", "message_ids"},
+    .meaning =
+        "The group's `bindings` or `schema_versions` changed while these messages waited for "
+        "a delay, a retry or a key. They were not run, and no retry was spent. A line names "
+        "up to 100 of them, and none is suppressed.",
+    .fix =
+        "If the change was a mistake, correct it and run `runner dead retry STREAM GROUP --error "
+        "filter`. If it was meant, discard them the same way.",
+    .procedure = dead_lettered,
+});
+
 }  // namespace weir::codes

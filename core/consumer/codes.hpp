@@ -28,5 +28,6 @@ extern const Code& create_failed;
 extern const Code& handler_crashed;
 extern const Code& suspect_waits;
 extern const Code& shutdown_timed_out;
+extern const Code& filtered_out;
 
 }  // namespace weir::codes

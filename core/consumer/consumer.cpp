@@ -2,9 +2,6 @@
 
 #include <future>
 
-#include <weir/backend.hpp>
-#include <weir/text.hpp>
-
 #include "consumer/claimers.hpp"
 #include "consumer/codes.hpp"
 #include "consumer/crew.hpp"
@@ -16,13 +13,7 @@ namespace {
 void refresh_config(Instance& instance) {
     const Context context = instance.until_stop();
     try {
-        const auto group = instance.backend.groups().find(context, instance.group.id);
-        const auto stream = instance.backend.streams().find(context, instance.group.stream_id);
-        if (!group || !stream) {
-            throw Error(codes::no_such_group,
-                        "the group " + quote(instance.group.name) + " has been destroyed");
-        }
-        instance.set_policy(group->config, stream->spec.delivery_log_mode);
+        instance.refresh_policy();
     } catch (...) {
         if (!context.ended()) {
             instance.site.logger.with("worker", "config")

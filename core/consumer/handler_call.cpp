@@ -126,14 +126,15 @@ void HandlerCall::emit(std::size_t index, const std::string& stream, Message mes
     if (handler_ == nullptr || !unsettled(index)) {
         throw Error(codes::invalid_argument, "a message can emit only until it is settled");
     }
+    Emitted emitted{id, std::move(message)};
     if (emits_.size() >= limits::batch_messages_max ||
-        emitted_bytes_ + message.payload.size() > limits::batch_bytes_max) {
+        emitted_bytes_ + emitted.bytes() > limits::batch_bytes_max) {
         throw Error(codes::payload_too_large,
                     fmt::format("a call can emit at most {} messages and {} bytes",
                                 limits::batch_messages_max, limits::batch_bytes_max));
     }
-    emitted_bytes_ += message.payload.size();
-    emits_.emplace(index, Emitted{id, std::move(message)});
+    emitted_bytes_ += emitted.bytes();
+    emits_.emplace(index, std::move(emitted));
 }
 
 void HandlerCall::heartbeat() {
@@ -227,7 +228,7 @@ void HandlerCall::finish(std::size_t index, const host::Verdict& verdict, Instan
             Finish{after_run(verdict, item.standing, *item.options, random_fraction()), now});
         const auto [first, last] = emits_.equal_range(index);
         for (auto emitted = first; emitted != last; ++emitted) {
-            emitted_bytes_ -= emitted->second.message.payload.size();
+            emitted_bytes_ -= emitted->second.bytes();
             if (succeeded) {
                 detail->emits.push_back(std::move(emitted->second));
             }

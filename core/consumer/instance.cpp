@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <weir/text.hpp>
+
 #include "base/random.hpp"
 #include "client/session.hpp"
 
@@ -38,7 +40,7 @@ Instance::Instance(const Client& client, const StreamInfo& its_stream, GroupInfo
       messages_logger_(site.logger.new_operation().with("worker", "messages")),
       exceptions_logger_(site.logger.new_operation().with("worker", "exceptions")),
       stats_{.stream = group.stream, .group = group.name} {
-    set_policy(group.config, its_stream.spec.delivery_log_mode);
+    set_policy(group);
 }
 
 std::shared_ptr<const Policy> Instance::policy() const {
@@ -46,8 +48,17 @@ std::shared_ptr<const Policy> Instance::policy() const {
     return policy_;
 }
 
-void Instance::set_policy(const GroupConfig& config, DeliveryLogMode log_mode) {
-    auto fresh = std::make_shared<const Policy>(config, log_mode, tuning);
+void Instance::refresh_policy() {
+    const std::optional<GroupInfo> stored = backend.groups().find(until_stop(), group.id);
+    if (!stored) {
+        throw Error(codes::no_such_group, "the group " + quote(group.name) + " has been destroyed");
+    }
+    set_policy(*stored);
+}
+
+void Instance::set_policy(const GroupInfo& stored) {
+    auto fresh = std::make_shared<const Policy>(stored.config, stored.delivery_log_mode, tuning,
+                                                stored.config_stamp);
     const std::scoped_lock lock(mutex_);
     policy_ = std::move(fresh);
 }

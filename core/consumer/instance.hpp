@@ -23,7 +23,8 @@ class Instance {
              std::shared_ptr<const host::HandlerFactory> handlers);
 
     [[nodiscard]] std::shared_ptr<const Policy> policy() const;
-    void set_policy(const GroupConfig& config, DeliveryLogMode log_mode);
+    void set_policy(const GroupInfo& stored);
+    void refresh_policy();  // reads the stored config, or throws
 
     // With the `worker` that claims that kind.
     [[nodiscard]] const Logger& logger(Kind kind) const {

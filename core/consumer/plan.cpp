@@ -27,7 +27,9 @@ void resolve_options(Batch& batch, const Logger& logger) {
             if (resolved.options == nullptr) {
                 const MessageOptions own = stored_options(item.row->options);
                 const MessageOptions clamped = policy.clamp(own);
-                resolved.options = &batch.keep(policy.complete(clamped));
+                Options options = policy.complete(clamped);
+                options.delay = stored_delay(item.row->options);
+                resolved.options = &batch.keep(options);
                 if (clamped != own) {
                     resolved.clamping = {to_object(own), to_object(clamped)};
                 }
@@ -42,6 +44,21 @@ void resolve_options(Batch& batch, const Logger& logger) {
 }
 
 bool waiting(const Item& item) { return item.state == Item::State::waiting; }
+
+// A delay that began while the database's clock was ahead has no more than its own length left.
+Time due_time(const Item& item, Time now) {
+    const std::optional<Duration>& delay = item.options->delay;
+    return delay && *item.row->deliver_at > now + *delay + limits::clock_slack
+               ? now + *delay
+               : *item.row->deliver_at;
+}
+
+Result damaged(const Item& item) {
+    return {.state = ExceptionState::dead,
+            .event = DeliveryEvent::failure,
+            .standing = item.standing,
+            .error = "the stored message is not UTF-8, so it can't be delivered"};
+}
 
 void note_keys(Batch& batch) {
     batch.keyed = std::ranges::any_of(
@@ -64,9 +81,11 @@ void plan_range(Batch& batch, const backend::ClaimedRange& claimed, backend::Row
     for (Item& item : batch.items()) {
         if (item.row->superseded) {
             batch.finish(item, superseded(batch, item));
+        } else if (item.row->damaged) {
+            batch.finish(item, damaged(item));
         } else if (item.row->deliver_at > claimed.now) {
-            batch.finish(
-                item, Result{.state = ExceptionState::ready, .not_before = item.row->deliver_at});
+            batch.finish(item, Result{.state = ExceptionState::ready,
+                                      .not_before = due_time(item, claimed.now)});
         } else if (batch.quarantined) {
             batch.finish(item,
                          Result{.state = ExceptionState::ready, .standing = {.suspect = true}});
@@ -90,7 +109,12 @@ void plan_exceptions(Batch& batch, backend::ClaimedExceptions claimed, const Log
         } else if (item.row->superseded) {
             batch.finish(item, superseded(batch, item));
         } else if (!filter.admits(item.row->routing_key, item.row->schema_version)) {
-            batch.finish(item, Result{.event = DeliveryEvent::filtered, .standing = item.standing});
+            batch.finish(item, Result{.state = ExceptionState::dead,
+                                      .event = DeliveryEvent::filtered,
+                                      .standing = item.standing,
+                                      .error = "the group's filter no longer admits it"});
+        } else if (item.row->damaged) {
+            batch.finish(item, damaged(item));
         }
     }
     note_keys(batch);

@@ -35,8 +35,12 @@ void charge(Result& result, const Options& options, double jitter) {
 
 }  // namespace
 
-Policy::Policy(GroupConfig config, DeliveryLogMode log_mode, const ConsumerTuning& tuning)
-    : config_(std::move(config)), log_mode_(log_mode), max_(config_.message_max) {
+Policy::Policy(GroupConfig config, DeliveryLogMode log_mode, const ConsumerTuning& tuning,
+               std::string config_stamp)
+    : config_(std::move(config)),
+      log_mode_(log_mode),
+      config_stamp_(std::move(config_stamp)),
+      max_(config_.message_max) {
     group_options_ = clamp(overlay(config_.message, default_options));
     // The lease depends on the longest timeout, so there always is one.
     max_.timeout = max_.timeout.value_or(*group_options_.timeout);

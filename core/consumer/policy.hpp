@@ -20,13 +20,16 @@ struct Options {
     double exponent = 0;
     Duration max_delay{};
     Concurrency concurrency = Concurrency::parallel;
+    std::optional<Duration> delay{};  // that the message was produced with
 };
 
 // A group's stored config and one runner's tuning, as of one refresh.
 class Policy {
   public:
-    Policy(GroupConfig config, DeliveryLogMode log_mode, const ConsumerTuning& tuning);
+    Policy(GroupConfig config, DeliveryLogMode log_mode, const ConsumerTuning& tuning,
+           std::string config_stamp = {});
 
+    [[nodiscard]] const std::string& config_stamp() const { return config_stamp_; }
     [[nodiscard]] const GroupConfig& config() const { return config_; }
     [[nodiscard]] const LeaseBudget& budget() const { return budget_; }
 
@@ -44,6 +47,7 @@ class Policy {
   private:
     GroupConfig config_;
     DeliveryLogMode log_mode_;
+    std::string config_stamp_;
     MessageOptions max_;
     MessageOptions group_options_;
     Options defaults_;

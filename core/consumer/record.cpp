@@ -23,6 +23,7 @@ Record::Record(Batch& batch, GroupId group, bool extend, Instant now) : batch_(b
     }
     std::ranges::reverse(kept_);
     std::ranges::reverse(recorded_);
+    leave_what_does_not_fit();
 
     for (const Item* item : recorded_) {
         if (item->state == Item::State::finished) {
@@ -41,6 +42,33 @@ Record::Record(Batch& batch, GroupId group, bool extend, Instant now) : batch_(b
                 .unfinished = unfinished_,
                 .deliveries = deliveries_,
                 .emits = emits_};
+}
+
+// What is left stays under the lease for the next record, and so does all that is handed back,
+// since that must be above all that is kept.
+void Record::leave_what_does_not_fit() {
+    if (batch_.unrecorded_bytes <= limits::record_bytes_max) {
+        return;
+    }
+    std::size_t bytes = 0;
+    const auto first_left = std::ranges::find_if(recorded_, [&](const Item* item) {
+        const std::size_t before =
+            std::exchange(bytes, bytes + (item->finish ? item->finish->bytes() : 0));
+        return before > 0 && bytes > limits::record_bytes_max;
+    });
+    if (first_left == recorded_.end()) {
+        return;
+    }
+    partial_ = true;
+    const MessageId first_left_id = (*first_left)->row->id;
+    std::erase_if(recorded_, [&](const Item* item) {
+        const bool left = item->row->id >= first_left_id || item->state == Item::State::returned;
+        if (left) {
+            kept_.push_back(item->row->id);
+        }
+        return left;
+    });
+    std::ranges::sort(kept_);
 }
 
 void Record::add_finished(const Item& item, Instant now) {
@@ -106,6 +134,10 @@ backend::Recorded Record::send(const Context& context, backend::Claims& claims) 
 void Record::commit(Instant sent_at) {
     for (Item* item : recorded_) {
         item->recorded = true;
+        if (item->finish) {
+            batch_.unrecorded_bytes -= item->finish->bytes();
+            item->finish->emits = std::vector<Emitted>();
+        }
     }
     batch_.token = results_.next_token;
     batch_.held = kept_.size();

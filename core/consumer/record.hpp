@@ -25,6 +25,7 @@ class Record {
     void commit(Instant sent_at);
 
     [[nodiscard]] bool ends_lease() const { return kept_.empty(); }
+    [[nodiscard]] bool partial() const { return partial_; }  // more is ready, and did not fit
     [[nodiscard]] bool hands_back() const { return !returned_.empty(); }
     [[nodiscard]] const ConsumerCounts& counts() const { return counts_; }
     [[nodiscard]] const std::vector<const Item*>& dead() const { return dead_; }
@@ -33,6 +34,7 @@ class Record {
     [[nodiscard]] std::optional<Duration> first_due() const { return first_due_; }
 
   private:
+    void leave_what_does_not_fit();
     void add_finished(const Item& item, Instant now);
     void add_row(const Item& item, const Result& result, Duration delay, Instant now);
 
@@ -48,6 +50,7 @@ class Record {
 
     std::vector<Item*> recorded_;
     std::vector<const Item*> dead_;
+    bool partial_ = false;
     ConsumerCounts counts_;
     std::optional<Duration> first_due_;
 };

@@ -57,6 +57,9 @@ class Recorder {
         }
         if (batch.unfinished() == 0) {
             record(batch);
+        } else if (batch.unrecorded_bytes >= limits::record_bytes_max && !batch.stale) {
+            record(batch);
+            queue_.work_was_put_back();  // workers may have stopped for it
         } else if (spent(batch) || instance_.abort.stop_requested()) {
             if (instance_.tuning.renew_leases && has_results(batch)) {
                 record(batch);  // what finished while renewals failed need not run again
@@ -125,6 +128,12 @@ class Recorder {
     }
 
     void record(Batch& batch) {
+        while (record_some(batch)) {
+        }
+    }
+
+    // Returns whether it left some for another write.
+    bool record_some(Batch& batch) {
         const Instant first_sent_at = steady_now();
         Record record(batch, instance_.group.id, instance_.tuning.renew_leases, first_sent_at);
         backend::Recorded recorded = backend::Recorded::fenced;
@@ -147,7 +156,7 @@ class Recorder {
             }
         });
         if (!answered) {
-            return;
+            return false;
         }
         // A write that ends a lease leaves no token behind. If it is gone before anyone else could
         // have taken it, the try whose reply was lost is what ended it.
@@ -155,13 +164,14 @@ class Recorder {
             reply_lost && record.ends_lease() && steady_now() < batch.lease_end.load();
         if (recorded == backend::Recorded::fenced && !ended_by_us) {
             lose(batch);
-            return;
+            return false;
         }
         announce(batch, record);
         record.commit(sent_at);
         if (record.ends_lease()) {
             queue_.remove(batch);
         }
+        return record.partial();
     }
 
     // Tells the log, the counts and the claimers of a write that has committed.
@@ -173,6 +183,7 @@ class Recorder {
                 {batch.claim.ids.low, batch.claim.ids.high, batch.claim.reclaims});
         }
         log_dead(batch, record.dead());
+        log_filtered(batch, record.dead());
         if (record.hands_back()) {
             queue_.hint(batch.claim.kind);
         }
@@ -201,6 +212,26 @@ class Recorder {
         }
         if (killed > 0) {
             log(batch, codes::kill_backstop, {killed});
+        }
+    }
+
+    // Each line is the only notice of its ids, so none is suppressed.
+    void log_filtered(const Batch& batch, const std::vector<const Item*>& dead) const {
+        constexpr std::size_t ids_per_line = 100;
+        std::vector<Array> lines;
+        for (const Item* item : dead) {
+            if (item->finish->result.event == DeliveryEvent::filtered) {
+                if (lines.empty() || lines.back().size() == ids_per_line) {
+                    lines.emplace_back();
+                }
+                lines.back().emplace_back(item->row->id);
+            }
+        }
+        for (const Array& ids : lines) {
+            instance_.logger(batch.claim.kind)
+                .new_instance()
+                .event(codes::filtered_out,
+                       {instance_.group.id, instance_.group.stream_id, ids.size(), Value(ids)});
         }
     }
 

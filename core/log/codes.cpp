@@ -201,4 +201,13 @@ const Code& deadline_exceeded = declare_error({
     .procedure = "Messages are not being claimed",
 });
 
+const Code& config_changed = declare_error({
+    .id = "SQL0226",
+    .recovery = Recovery::transient,
+    .message = "the group's stored config has changed",
+    .meaning = "A claim was made under a config that a declaration has since replaced. It took "
+               "nothing: the consumer reads the new config and claims again.",
+    .fix = "Nothing. If it recurs, runners have different configs: make them agree.",
+});
+
 }  // namespace weir::codes

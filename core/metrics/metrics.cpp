@@ -183,7 +183,7 @@ const std::vector<Declaration>& declarations() {
                   handler_durations),
         of_consumers("claimed", "Messages claimed.", &Counts::claimed),
         of_consumers("success", "Messages that succeeded.", &Counts::success),
-        of_consumers("superseded", "Messages skipped: superseded, or retries now filtered out.",
+        of_consumers("superseded", "Messages skipped because they were superseded.",
                      &Counts::superseded),
         of_consumers("ready", "Messages set to run again later.", &Counts::ready),
         of_consumers("deferred", "Messages set aside because their key was busy.",

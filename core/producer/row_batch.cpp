@@ -26,8 +26,12 @@ void RowBatch::add(std::string_view payload, const MessageFields& fields, Time n
         }
         row.headers = keep(to_json(headers));
     }
-    if (fields.options != MessageOptions{}) {
-        row.options = keep(to_json(to_object(fields.options)));
+    if (fields.options != MessageOptions{} || fields.delay) {
+        Object options = to_object(fields.options);
+        if (fields.delay) {
+            options.push_back({"delay_us", fields.delay->count()});
+        }
+        row.options = keep(to_json(options));
     }
     rows_.push_back(row);
 }
@@ -45,6 +49,12 @@ void RowBatch::add_copy(backend::NewRow row) {
 std::string_view RowBatch::keep(std::string text) { return texts_.emplace_front(std::move(text)); }
 
 MessageOptions stored_options(std::string_view json) { return to_options(parse_or_null(json)); }
+
+std::optional<Duration> stored_delay(std::string_view json) {
+    const Value options = parse_or_null(json);
+    const auto* micros = options["delay_us"].get_if<std::int64_t>();
+    return micros != nullptr ? std::optional(Duration(*micros)) : std::nullopt;
+}
 
 StoredMessage to_message(const backend::Row& row) {
     StoredMessage message{.id = row.id,

@@ -40,5 +40,6 @@ class RowBatch {
 
 // A row's own options. Text that isn't a JSON object counts as none, so no row can stop its group.
 [[nodiscard]] MessageOptions stored_options(std::string_view json);
+[[nodiscard]] std::optional<Duration> stored_delay(std::string_view json);
 
 }  // namespace weir

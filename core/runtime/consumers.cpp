@@ -40,7 +40,7 @@ void Consumers::become(const Context& context, const std::vector<LoadedConsumer>
                    runs_the_same(running.loaded, entry);
         });
         if (same != running_.end()) {
-            same->consumer.instance()->set_policy(group.config, stream_info.spec.delivery_log_mode);
+            same->consumer.instance()->set_policy(group);
             staying.push_back(&*same);
         } else {
             starting.emplace_back(

@@ -9,6 +9,8 @@
 #include "runtime/consumers.hpp"
 #include "scheduler/firing.hpp"
 #include "upkeep/chore.hpp"
+#include "upkeep/clock_watch.hpp"
+#include "upkeep/outbox.hpp"
 #include "upkeep/upkeep.hpp"
 
 namespace weir {
@@ -37,7 +39,10 @@ struct Services {
           waker(backend),
           consumers(client, waker) {
         threads.emplace_back([this](const std::stop_token& stop) {
-            run_outbox(stop, backend.log(), [this](StreamId id) { waker.wake(id); }, own_logger());
+            const Context context{.stop = stop};
+            OutboxMover mover(backend.log(), [this](StreamId id) { waker.wake(id); }, own_logger());
+            while (context.sleep(mover.pass(context))) {
+            }
         });
         threads.emplace_back(
             [this, interval = config.upkeep.interval](const std::stop_token& stop) {
@@ -105,11 +110,9 @@ std::optional<Error> left_behind(const Context& context, backend::Database& data
 
 // A drain waits only for its own groups' streams, but its handlers may have emitted to others.
 void empty_outbox(const Context& context, Session& session) {
-    attempt_chore(context, session.logger(), "outbox", [&] {
-        backend::MessageLog& log = session.unchecked_backend().log();
-        while (log.move_outbox(context, limits::shared_batch_messages_max).more) {
-        }
-    });
+    OutboxMover mover(session.unchecked_backend().log(), [](StreamId /*id*/) {}, session.logger());
+    while (mover.pass(context) == Duration::zero()) {
+    }
 }
 
 }  // namespace
@@ -199,15 +202,20 @@ class Runtime::State {
     // Returns at a stop, at the end of a drain, or with the error that ends this runner.
     std::optional<Error> await_end(const Context& context, Services& services) const {
         const Logger logger = services.own_logger();
-        while (!context.ended()) {
-            const Context turn = context.within(config_.upkeep.interval);
+        ClockWatch clock(services.backend, logger);
+        for (Instant check_format_at = steady_now() + config_.upkeep.interval; !context.ended();) {
+            clock.look(context);
+            const Context turn = context.within(ClockWatch::interval);
             if (mode_ == RunMode::serve) {
-                std::ignore = turn.sleep(config_.upkeep.interval);
+                std::ignore = turn.sleep(ClockWatch::interval);
             } else if (await_drained(context, turn, services, logger)) {
                 break;
             }
-            if (auto error = left_behind(context, services.backend.database())) {
-                return error;
+            if (steady_now() >= check_format_at) {
+                check_format_at = steady_now() + config_.upkeep.interval;
+                if (auto error = left_behind(context, services.backend.database())) {
+                    return error;
+                }
             }
         }
         return std::nullopt;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <weir/cron.hpp>
+#include <weir/limits.hpp>
 
 #include "scheduler/codes.hpp"
 
@@ -16,8 +17,9 @@ void warn_if_unlogged(const Logger& logger, const ScheduleSpec& schedule,
 }
 
 Time resume_at(const ScheduleInfo& schedule, Time now) {
-    // If the database's clock has been set back, what has fired must not fire again.
-    const Time after = std::max(now, schedule.last_at.value_or(now));
+    // If the database's clock has been set back a little, what has fired must not fire again.
+    const Time last = schedule.last_at.value_or(now);
+    const Time after = last > now + limits::clock_slack ? now : std::max(now, last);
     return Cron(schedule.spec.cron, schedule.spec.timezone).next(after, schedule.anchor);
 }
 

@@ -8,13 +8,18 @@ const Code& chore_failed = declare_code({
     .level = Level::warn,
     .message = "a background task failed -- it will be tried again",
     .fields = {"task", "error"},
-    .meaning = "One pass of `presence`, `outbox`, `retention`, `upkeep` or `drain` failed. Nothing "
+    .meaning = "One pass of `presence`, `outbox`, `retention`, `upkeep`, `clock` or `drain` "
+               "failed. Nothing "
                "is lost: outbox rows wait, and expired messages stay, until a pass succeeds.",
     .fix = "Act on `error`.",
     .procedure = "Messages are not being claimed",
 });
 
 }  // namespace
+
+void report_failed_chore(const Logger& logger, std::string_view task, const Error& error) {
+    logger.event(chore_failed, {task, error.to_value()});
+}
 
 bool attempt_chore(const Context& context, const Logger& logger, std::string_view task,
                    const std::function<void()>& pass) {
@@ -23,7 +28,7 @@ bool attempt_chore(const Context& context, const Logger& logger, std::string_vie
         return true;
     } catch (...) {
         if (!context.ended()) {
-            logger.event(chore_failed, {task, current_error().to_value()});
+            report_failed_chore(logger, task, current_error());
         }
         return false;
     }

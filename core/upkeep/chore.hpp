@@ -13,4 +13,6 @@ namespace weir {
 bool attempt_chore(const Context& context, const Logger& logger, std::string_view task,
                    const std::function<void()>& pass);
 
+void report_failed_chore(const Logger& logger, std::string_view task, const Error& error);
+
 }  // namespace weir

@@ -15,9 +15,6 @@ constexpr std::size_t tidied_per_pass_max = 10'000;
 // Between passes while there is more to do, to leave the database to others for a moment.
 constexpr Duration catch_up_pause = 20ms;
 
-constexpr Duration outbox_interval = 40ms;
-constexpr Duration outbox_pause_after_error = 500ms;
-
 const Code& unfinished_dropped = declare_code({
     .id = "SQL0291",
     .level = Level::warn,
@@ -80,22 +77,6 @@ void run_upkeep(const std::stop_token& stop, backend::Backend& backend, Presence
             more = presence.check_lead(context) && upkeep_pass(context, backend, logger);
         });
     } while (context.sleep(more ? catch_up_pause : interval));
-}
-
-void run_outbox(const std::stop_token& stop, backend::MessageLog& log,
-                const std::function<void(StreamId)>& moved, const Logger& logger) {
-    const Context context{.stop = stop};
-    Duration pause{};
-    do {
-        pause = outbox_pause_after_error;
-        attempt_chore(context, logger, "outbox", [&] {
-            const backend::Moved pass = log.move_outbox(context, limits::shared_batch_messages_max);
-            for (const StreamId stream : pass.streams) {
-                moved(stream);
-            }
-            pause = pass.more ? Duration() : outbox_interval;
-        });
-    } while (context.sleep(pause));
 }
 
 }  // namespace weir

@@ -17,8 +17,4 @@ bool upkeep_pass(const Context& context, backend::Backend& backend, const Logger
 void run_upkeep(const std::stop_token& stop, backend::Backend& backend, Presence& presence,
                 Duration interval, const Logger& logger);
 
-// Moves committed outbox rows to the log, as every runner does, and tells `moved` of each stream.
-void run_outbox(const std::stop_token& stop, backend::MessageLog& log,
-                const std::function<void(StreamId)>& moved, const Logger& logger);
-
 }  // namespace weir

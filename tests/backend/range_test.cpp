@@ -73,6 +73,25 @@ TEST_CASE_METHOD(Fixture, "claiming again with the same token gives the same lea
     CHECK(status().claimed == 2);
 }
 
+TEST_CASE_METHOD(Fixture, "a claim under a config that has since changed takes nothing") {
+    fill(2);
+    settle(claim(1), {.unfinished = {{.id = 1}}});
+    const std::string before = groups.find(context, group).value().config_stamp;
+    if (GENERATE(true, false)) {
+        groups.declare(context, stream, {.name = "workers", .config = {.filter = {{"a"}}}});
+    } else {
+        streams.declare(context, {.name = "jobs", .delivery_log_mode = DeliveryLogMode::off});
+    }
+    Claim request{group, new_token(), 10, long_lease, {}, before};
+    CHECK_FAILS(claims.claim_range(context, request), codes::config_changed);
+    CHECK_FAILS(claims.claim_exceptions(context, {request}), codes::config_changed);
+
+    const std::string after = groups.find(context, group).value().config_stamp;
+    request.config_stamp = after;
+    CHECK(claims.claim_range(context, request).value().ids == IdRange{1, 2});
+    CHECK(claims.claim_exceptions(context, {request}).rows.size() == 1);
+}
+
 TEST_CASE_METHOD(Fixture, "racing claimers never share a message") {
     fill(300);
     std::mutex mutex;

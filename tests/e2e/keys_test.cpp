@@ -45,7 +45,8 @@ TEST_CASE("a retry that the bindings no longer admit is not run") {
     weir.jobs().group("workers").retry({}, {});
     weir.drain();
     CHECK(weir.events(1) == Events{"1 failure", "1 filtered"});
-    CHECK(weir.status().exceptions == ExceptionCounts{});
+    CHECK(weir.status().exceptions == ExceptionCounts{.dead = 1});
+    CHECK(weir.ends().size() == 1);
 }
 
 TEST_CASE("behind a retry, an ordered message waits and an exclusive one runs") {

@@ -1,5 +1,3 @@
-#include <glob.h>
-
 #include <random>
 
 #include <fmt/core.h>
@@ -9,6 +7,7 @@
 #include "client/session.hpp"
 #include "support/catch.hpp"
 #include "support/deployment.hpp"
+#include "support/fake_clock.hpp"
 #include "support/paths.hpp"
 
 namespace schedule_firing_test {
@@ -55,16 +54,6 @@ void check_each_second_fired_once(const Client& client, const std::string& name)
         REQUIRE(message.scheduled_at == expected);
         CHECK(message.produced_at >= expected);
     }
-}
-
-ProcessOptions with_clock_off_by(const std::string& offset) {
-    glob_t found{};
-    REQUIRE(glob("/usr/lib/*/faketime/libfaketimeMT.so.1", 0, nullptr, &found) == 0);
-    const std::string library = found.gl_pathv[0];
-    globfree(&found);
-    return {.env = {{"LD_PRELOAD", library},
-                    {"FAKETIME", offset},
-                    {"FAKETIME_DONT_FAKE_MONOTONIC", "1"}}};
 }
 
 }  // namespace
@@ -224,8 +213,8 @@ TEST_CASE("runners whose clocks are an hour off steal no lease, and retry and fi
                        "batch_limit = 1\npoll_interval = '20ms'\nmessage = {base_delay = '1s'}"));
     const Client client(database.config());
     weir.ok({"apply"});
-    Process ahead = weir.start({}, with_clock_off_by("+1h"));
-    Process behind = weir.start({}, with_clock_off_by("-1h"));
+    Process ahead = weir.start({}, with_faketime("FAKETIME", "+1h"));
+    Process behind = weir.start({}, with_faketime("FAKETIME", "-1h"));
     REQUIRE(eventually([&] { return client.runners({}).size() == 2; }));
     const std::size_t count = 8;
     weir.produce("work", std::vector<std::string>(

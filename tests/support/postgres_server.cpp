@@ -61,7 +61,7 @@ PostgresServer& PostgresServer::shared() {
     return server;
 }
 
-void PostgresServer::start() {
+void PostgresServer::start(const ProcessOptions& options) {
     // A crash of the server keeps the kernel's cache, so no test needs fsync.
     Arguments argv{postgres_program("postgres"),
                    "-D",
@@ -75,9 +75,10 @@ void PostgresServer::start() {
     for (const std::string& setting : settings_) {
         argv.push_back("--" + setting);
     }
-    process_.emplace(
-        argv,
-        ProcessOptions{.folder = folder_.path(), .unprivileged = true, .end_signal = SIGQUIT});
+    process_.emplace(argv, ProcessOptions{.env = options.env,
+                                          .folder = folder_.path(),
+                                          .unprivileged = true,
+                                          .end_signal = SIGQUIT});
     process_->wait_for_line("database system is ready to accept");
 }
 

@@ -31,7 +31,10 @@ class PostgresServer {
 
     void stop();   // a fast shutdown
     void crash();  // no checkpoint, and commits that weren't written are lost
-    void start();  // on the same port and data; returns once it takes connections
+
+    // On the same port and data, with the environment of `options`. Returns once it takes
+    // connections.
+    void start(const ProcessOptions& options = {});
 
   private:
     void create_with(const char* program, Arguments arguments);

@@ -48,8 +48,9 @@ class Refusing final : public backend::MessageLog {
                                  std::span<const std::string_view> keys) override {
         return real_.heads(context, stream, keys);
     }
-    backend::Moved move_outbox(const Context& context, std::size_t messages_max) override {
-        return real_.move_outbox(context, messages_max);
+    backend::Moved move_outbox(const Context& context, std::size_t messages_max,
+                               std::span<const StreamId> skipped) override {
+        return real_.move_outbox(context, messages_max, skipped);
     }
     OutboxStatus outbox(const Context& context) override { return real_.outbox(context); }
 

@@ -136,6 +136,7 @@ CREATE TABLE weir.group_rows (
     config    text NOT NULL,
     revision  bigint NOT NULL,
     paused    boolean NOT NULL DEFAULT false,
+    longest_lease bigint,  -- that any claim has asked for
     UNIQUE (stream_id, name)
 );
 
@@ -233,5 +234,6 @@ CREATE TABLE weir.named_leases (
     name       text COLLATE "C" PRIMARY KEY,
     token      bigint NOT NULL,
     fence      bigint NOT NULL,
-    expires_at bigint NOT NULL
+    expires_at bigint NOT NULL,
+    renewed_at bigint
 );

@@ -10,3 +10,11 @@ ALTER TABLE weir_format ADD COLUMN routines_from INTEGER NOT NULL DEFAULT 1;
 
 -- Whether release 1 may still have the file open, and must be kept from writing.
 ALTER TABLE weir_format ADD COLUMN fenced INTEGER NOT NULL DEFAULT 0;
+
+-- These tell which leases began while the clock was ahead. The first is the longest that any claim
+-- has asked for. The second is a table because weir_lease can't have another column.
+ALTER TABLE weir_group ADD COLUMN longest_lease INTEGER;
+CREATE TABLE weir_lease_time (
+    name       TEXT PRIMARY KEY,
+    renewed_at INTEGER NOT NULL
+) WITHOUT ROWID;

@@ -1,3 +1,4 @@
+#include "store/clock.hpp"
 #include "store/id_list.hpp"
 #include "store/parts.hpp"
 
@@ -45,22 +46,30 @@ class SqliteCoordination final : public Part<Coordination> {
     std::optional<std::int64_t> take_lease(const Context& context, const std::string& name,
                                            Token token, Duration ttl) override {
         return file().write(context, [&](Transaction& tx) {
-            return tx.value<std::int64_t>(
+            const auto fence = tx.value<std::int64_t>(
                 R"(INSERT INTO weir_lease VALUES (?1, ?2, 1, ?4)
                    ON CONFLICT DO UPDATE
                    SET fence = fence + (expires_at <= ?3), token = ?2, expires_at = ?4
                    WHERE expires_at <= ?3 OR token = ?2
                    RETURNING fence)",
                 name, token, tx.now(), tx.now() + ttl);
+            if (fence) {
+                note_named_lease(tx, name);
+            }
+            return fence;
         });
     }
 
     bool renew_lease(const Context& context, const std::string& name, std::int64_t fence,
                      Duration ttl) override {
         return file().write(context, [&](Transaction& tx) {
-            return tx.run(R"(UPDATE weir_lease SET expires_at = ?4
+            const bool renewed = tx.run(R"(UPDATE weir_lease SET expires_at = ?4
                              WHERE name = ?1 AND fence = ?2 AND expires_at > ?3)",
-                          name, fence, tx.now(), tx.now() + ttl) == 1;
+                                        name, fence, tx.now(), tx.now() + ttl) == 1;
+            if (renewed) {
+                note_named_lease(tx, name);
+            }
+            return renewed;
         });
     }
 };

@@ -18,4 +18,7 @@ struct Cursor {
 // Throws codes::no_such_group.
 Cursor require_cursor(Transaction& tx, GroupId group);
 
+// The same, and throws codes::config_changed if the claim was made under another config.
+Cursor cursor_for_claim(Transaction& tx, const Claim& claim);
+
 }  // namespace weir::sqlite

@@ -2,6 +2,7 @@
 
 #include <weir/limits.hpp>
 
+#include "store/clock.hpp"
 #include "store/log.hpp"
 #include "store/results.hpp"
 
@@ -76,6 +77,9 @@ class Selection {
         KeySet changed;
         for (const MessageId id : gone_) {
             remove_exception(tx_, cursor_.group, id, changed);
+        }
+        if (!taken_.empty()) {
+            note_group_lease(tx_, request_.claim);
         }
         for (const Candidate& row : taken_) {
             tx_.run(R"(UPDATE weir_exception
@@ -191,7 +195,7 @@ ClaimedExceptions held_under(Transaction& tx, const Cursor& cursor, Token token)
 }  // namespace
 
 ClaimedExceptions take_exceptions(Transaction& tx, const ExceptionClaim& request) {
-    const Cursor cursor = require_cursor(tx, request.claim.group);
+    const Cursor cursor = cursor_for_claim(tx, request.claim);
     // Another may have taken the rows that these follow. None has run, so they are chosen afresh.
     tx.run(
         R"(UPDATE weir_exception INDEXED BY weir_exception_token SET state = 'ready', token = NULL

@@ -13,14 +13,15 @@ template <typename... Arguments>
 std::vector<GroupInfo> select_groups(Transaction& tx, const char* clause,
                                      const Arguments&... arguments) {
     const std::string sql = R"(
-        SELECT g.id, s.id, s.name, g.name, g.config, g.revision, g.paused
+        SELECT g.id, s.id, s.name, g.name, g.config, g.revision, g.paused, s.delivery_log_mode,
+               s.delivery_log_mode || g.config
         FROM weir_group g JOIN weir_stream s ON s.id = g.stream_id )";
     std::vector<GroupInfo> groups;
-    for (const auto& [id, stream_id, stream, name, config, revision, paused] :
-         tx.query<GroupId, StreamId, std::string, std::string, std::string_view, std::int64_t,
-                  bool>(sql + clause, arguments...)) {
-        groups.push_back(
-            {id, stream_id, stream, name, to_group_config(parse_json(config)), revision, paused});
+    for (const auto& [id, stream_id, stream, name, config, revision, paused, log_mode, stamp] :
+         tx.query<GroupId, StreamId, std::string, std::string, std::string_view, std::int64_t, bool,
+                  DeliveryLogMode, std::string>(sql + clause, arguments...)) {
+        groups.push_back({id, stream_id, stream, name, to_group_config(parse_json(config)),
+                          revision, paused, log_mode, stamp});
     }
     return groups;
 }
@@ -137,6 +138,15 @@ Cursor require_cursor(Transaction& tx, GroupId group) {
     throw Error(codes::no_such_group,
                 fmt::format("group {} no longer exists", static_cast<std::int64_t>(group)),
                 {{"group_id", group}});
+}
+
+Cursor cursor_for_claim(Transaction& tx, const Claim& claim) {
+    if (tx.any(R"(SELECT 1 FROM weir_group g JOIN weir_stream s ON s.id = g.stream_id
+                  WHERE g.id = ?1 AND s.delivery_log_mode || g.config <> ?2)",
+               claim.group, claim.config_stamp)) {
+        throw Error(codes::config_changed, "the group's stored config has changed");
+    }
+    return require_cursor(tx, claim.group);
 }
 
 std::unique_ptr<Groups> make_groups(File& file) { return std::make_unique<SqliteGroups>(file); }

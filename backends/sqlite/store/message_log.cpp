@@ -63,14 +63,20 @@ class SqliteMessageLog final : public Part<MessageLog> {
         });
     }
 
-    Moved move_outbox(const Context& context, std::size_t messages_max) override {
-        if (!file().read(context, outbox_has_rows)) {
+    Moved move_outbox(const Context& context, std::size_t messages_max,
+                      std::span<const StreamId> skipped) override {
+        if (!file().read(context, [&](Transaction& tx) { return outbox_has_rows(tx, skipped); })) {
             return {};
         }
-        Moved moved = file().write(
-            context, [&](Transaction& tx) { return move_outbox_rows(tx, messages_max); });
-        ring_bell(file().path());
-        return moved;
+        try {
+            Moved moved = file().write(context, [&](Transaction& tx) {
+                return move_outbox_rows(tx, messages_max, skipped);
+            });
+            ring_bell(file().path());
+            return moved;
+        } catch (const StreamTrouble& trouble) {
+            return {.more = true, .trouble = trouble};
+        }
     }
 
     OutboxStatus outbox(const Context& context) override {

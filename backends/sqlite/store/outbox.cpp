@@ -2,8 +2,10 @@
 
 #include <map>
 
+#include <weir/codes.hpp>
 #include <weir/limits.hpp>
 
+#include "store/id_list.hpp"
 #include "store/log.hpp"
 
 namespace weir::sqlite {
@@ -11,11 +13,20 @@ namespace {
 
 using View = std::string_view;
 
+// Leaves out the outbox rows of the streams whose ids are in the JSON array ?1.
+const std::string not_skipped = R"(
+    coalesce(stream, '') NOT IN (SELECT name FROM weir_stream
+                                 WHERE id IN (SELECT value FROM json_each(?1))) )";
+
 // `written` is an object of the options as the application gave them, with null for the rest.
-std::string stored_options(View written) {
-    return written.empty() || find_json_fault(written)
-               ? std::string()
-               : to_json(to_object(to_options(parse_json(written))));
+std::string stored_options(View written, View delay) {
+    Object options = written.empty() || find_json_fault(written)
+                         ? Object()
+                         : to_object(to_options(parse_json(written)));
+    if (const auto wait = parse_duration(delay)) {
+        options.push_back({"delay_us", wait->count()});
+    }
+    return options.empty() ? std::string() : to_json(options);
 }
 
 std::optional<Time> delivery_time(View deliver_at, View delay, Time queued_at) {
@@ -34,7 +45,7 @@ struct Pass {
 
     // The triggers have checked each row. One that got past them loses the fields that can't be
     // read, or goes whole if it has no stream or no payload, so that it never blocks the rest.
-    Pass(Transaction& tx, std::size_t messages_max) {
+    Pass(Transaction& tx, std::size_t messages_max, const std::string& skipped) {
         std::size_t count = 0;
         std::size_t bytes = 0;
         for (const auto [id, stream, queued_at, payload, key, routing_key, idempotency_key, headers,
@@ -55,7 +66,9 @@ struct Pass {
                         CASE WHEN compact AND length(key) THEN coalesce(rank, 0) END,
                         deliver_at, delay
                     FROM weir_outbox o LEFT JOIN weir_stream s ON s.name = o.stream
-                    ORDER BY o.id)")) {
+                    WHERE )" +
+                     not_skipped + "ORDER BY o.id",
+                 skipped)) {
             last_id = id;
             bytes += payload.size() + headers.size();
             if (stream != StreamId{} && !payload.empty()) {
@@ -65,7 +78,7 @@ struct Pass {
                     .routing_key = text.keep(routing_key),
                     .idempotency_key = text.keep(idempotency_key),
                     .headers = text.keep(headers),
-                    .options = emit_options.empty() ? text.keep(stored_options(options))
+                    .options = emit_options.empty() ? text.keep(stored_options(options, delay))
                                                     : text.keep(emit_options),
                     .schema_version = schema_version,
                     .rank = rank,
@@ -93,16 +106,27 @@ void add_to_outbox(Transaction& tx, const Emit& emit) {
            row.headers, row.payload);
 }
 
-bool outbox_has_rows(Transaction& tx) { return tx.any("SELECT 1 FROM weir_outbox LIMIT 1"); }
+bool outbox_has_rows(Transaction& tx, std::span<const StreamId> skipped) {
+    return tx.any("SELECT 1 FROM weir_outbox WHERE" + not_skipped + "LIMIT 1", to_id_list(skipped));
+}
 
-Moved move_outbox_rows(Transaction& tx, std::size_t messages_max) {
-    const Pass pass(tx, messages_max);
+Moved move_outbox_rows(Transaction& tx, std::size_t messages_max,
+                       std::span<const StreamId> skipped) {
+    const std::string skipped_ids = to_id_list(skipped);
+    const Pass pass(tx, messages_max, skipped_ids);
     Moved moved{.more = pass.more};
     for (const auto& [stream, rows] : pass.rows) {
-        append_rows(tx, stream, rows);
+        try {
+            append_rows(tx, stream, rows);
+        } catch (const Error& error) {
+            if (error.is(codes::database_refused)) {
+                throw StreamTrouble{stream, error};
+            }
+            throw;
+        }
         moved.streams.push_back(stream);
     }
-    tx.run("DELETE FROM weir_outbox WHERE id <= ?1", pass.last_id);
+    tx.run("DELETE FROM weir_outbox WHERE id <= ?2 AND" + not_skipped, skipped_ids, pass.last_id);
     return moved;
 }
 

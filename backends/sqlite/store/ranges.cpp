@@ -2,6 +2,7 @@
 
 #include <weir/limits.hpp>
 
+#include "store/clock.hpp"
 #include "store/id_list.hpp"
 #include "store/log.hpp"
 
@@ -128,7 +129,7 @@ void insert_range(Transaction& tx, GroupId group, const Range& range) {
 }
 
 std::optional<ClaimedRange> take_range(Transaction& tx, const Claim& claim) {
-    const Cursor cursor = require_cursor(tx, claim.group);
+    const Cursor cursor = cursor_for_claim(tx, claim);
     std::optional<Range> range = range_with(tx, claim.group, claim.token);
     if (!range) {
         range = cursor.paused ? std::nullopt : next_range(tx, cursor, claim.messages_max);
@@ -138,6 +139,7 @@ std::optional<ClaimedRange> take_range(Transaction& tx, const Claim& claim) {
         range->token = claim.token;
         range->expires_at = tx.now() + claim.lease;
         insert_range(tx, claim.group, *range);
+        note_group_lease(tx, claim);
     }
     return ClaimedRange{.ids = range->ids,
                         .pending = std::move(range->pending),

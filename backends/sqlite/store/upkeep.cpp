@@ -2,6 +2,7 @@
 
 #include <weir/limits.hpp>
 
+#include "store/clock.hpp"
 #include "store/keys.hpp"
 #include "store/log.hpp"
 
@@ -16,10 +17,22 @@ constexpr int vacuum_steps_max = 16;
 // Free pages that are kept, since a steady load would only ask for them again.
 constexpr std::int64_t spare_pages = 256;
 
-// These are about the messages `m` of stream ?1 at the positions (?2, ?3].
-constexpr const char* has_exception = R"(EXISTS (
-    SELECT 1 FROM weir_group g CROSS JOIN weir_exception e
-    WHERE g.stream_id = ?1 AND e.group_id = g.id AND e.message_id = m.position - (?1 << 44)))";
+// Whether the message `m` of stream ?1 has an exception row `e` that meets the condition.
+std::string has_exception(std::string_view condition) {
+    return fmt::format(R"(EXISTS (
+        SELECT 1 FROM weir_group g CROSS JOIN weir_exception e
+        WHERE g.stream_id = ?1 AND e.group_id = g.id AND e.message_id = m.position - (?1 << 44)
+          AND {}))",
+                       condition);
+}
+
+// The messages `m` of stream ?1 at the positions (?2, ?3] that may go at the time ?4. Removing a
+// row that is under a lease would make its holder lose the whole batch.
+std::string removable(bool drop_unfinished) {
+    return fmt::format(
+        " FROM weir_log AS m WHERE position > ?2 AND position <= ?3 AND NOT {} ",
+        has_exception(drop_unfinished ? "e.state = 'inflight' AND e.due_at > ?4" : "?4"));
+}
 
 struct Step {
     IdRange ids;
@@ -30,17 +43,14 @@ struct Step {
 class Sweep {
   public:
     explicit Sweep(const Expiry& expiry)
-        : expiry_(expiry),
-          doomed_(
-              fmt::format(" FROM weir_log AS m WHERE position > ?2 AND position <= ?3 AND {} ",
-                          expiry.drop_unfinished ? "?1" : std::string("NOT ") + has_exception)) {}
+        : expiry_(expiry), doomed_(removable(expiry.drop_unfinished)) {}
 
     // The next ids to remove, above `after`. It may pass many survivors, so it runs as a reader.
     std::optional<Step> find(Transaction& tx, MessageId after, std::size_t rows_max) const {
         const auto [first, last] = *tx.row<std::int64_t, std::int64_t>(
             "SELECT min(position), max(position) FROM (SELECT position" + doomed_ +
-                "ORDER BY 1 LIMIT ?4)",
-            expiry_.stream, at(after), at(last_expired(tx, after, limit(tx))), rows_max);
+                "ORDER BY 1 LIMIT ?5)",
+            expiry_.stream, at(after), at(last_expired(tx, after, limit(tx))), tx.now(), rows_max);
         if (first == 0) {
             return std::nullopt;
         }
@@ -53,15 +63,19 @@ class Sweep {
     Expired remove(Transaction& tx, IdRange ids) const {
         ids.high = std::min(ids.high, limit(tx));
         const auto run = [&](const std::string& sql) {
-            return tx.run(sql, expiry_.stream, at(ids.low), at(ids.high));
+            return tx.run(sql, expiry_.stream, at(ids.low), at(ids.high), tx.now());
         };
-        Expired expired{.unfinished = expiry_.drop_unfinished ? drop_exceptions(tx, ids) : 0};
+        Expired expired{.unfinished = expiry_.drop_unfinished ? count_unfinished(tx, ids) : 0};
         run(R"(DELETE FROM weir_head WHERE stream_id = ?1 AND (key, message_id) IN (
                SELECT key, position - (?1 << 44))" +
             doomed_ + "AND rank IS NOT NULL)");
         expired.removed = run("DELETE" + doomed_);
-        run(R"(DELETE FROM weir_delivery AS d WHERE position > ?2 AND position <= ?3
-               AND NOT EXISTS (SELECT 1 FROM weir_log WHERE position = d.position))");
+        tx.run(R"(DELETE FROM weir_delivery AS d WHERE position > ?1 AND position <= ?2
+                  AND NOT EXISTS (SELECT 1 FROM weir_log WHERE position = d.position))",
+               at(ids.low), at(ids.high));
+        if (expiry_.drop_unfinished) {
+            drop_exceptions(tx, ids);
+        }
         return expired;
     }
 
@@ -97,20 +111,25 @@ class Sweep {
         return low;
     }
 
-    // Returns how many of the messages some group had not finished.
-    std::int64_t drop_exceptions(Transaction& tx, IdRange ids) const {
-        const std::int64_t unfinished = *tx.value<std::int64_t>(
-            "SELECT count(*)" + doomed_ + "AND (position > ?4 OR " + has_exception + ")",
-            expiry_.stream, at(ids.low), at(ids.high), at(committed_by_all(tx)));
+    // How many of the messages that may go some group has not finished.
+    std::int64_t count_unfinished(Transaction& tx, IdRange ids) const {
+        return *tx.value<std::int64_t>(
+            "SELECT count(*)" + doomed_ + "AND (position > ?5 OR " + has_exception("1") + ")",
+            expiry_.stream, at(ids.low), at(ids.high), tx.now(), at(committed_by_all(tx)));
+    }
+
+    // Removes the rows whose messages are gone.
+    void drop_exceptions(Transaction& tx, IdRange ids) const {
         for (const GroupId group :
              tx.column<GroupId>("SELECT id FROM weir_group WHERE stream_id = ?1", expiry_.stream)) {
             const auto keys = tx.column<std::string>(
                 R"(DELETE FROM weir_exception
-                   WHERE group_id = ?1 AND message_id > ?2 AND message_id <= ?3 RETURNING key)",
-                group, ids.low, ids.high);
+                   WHERE group_id = ?1 AND message_id > ?2 AND message_id <= ?3
+                     AND NOT EXISTS (SELECT 1 FROM weir_log WHERE position = ?4 + message_id)
+                   RETURNING key)",
+                group, ids.low, ids.high, at(0));
             arm(tx, group, KeySet(keys.begin(), keys.end()));
         }
-        return unfinished;
     }
 
     const Expiry& expiry_;
@@ -168,6 +187,10 @@ class SqliteUpkeep final : public Part<Upkeep> {
                    stream, tx.now(), rows_max);
             return any_lapsed(tx);
         });
+    }
+
+    std::size_t shorten_waits(const Context& context, std::size_t rows_max) override {
+        return sqlite::shorten_waits(file(), context, rows_max);
     }
 
     void compact(const Context& context) override {

@@ -31,5 +31,6 @@ extern const Code& database_unavailable;
 extern const Code& database_busy;
 extern const Code& database_refused;
 extern const Code& deadline_exceeded;
+extern const Code& config_changed;
 
 }  // namespace weir::codes

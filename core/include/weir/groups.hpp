@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <weir/message.hpp>
+#include <weir/streams.hpp>
 
 namespace weir {
 
@@ -68,6 +69,8 @@ struct GroupInfo {
     GroupConfig config{};
     std::int64_t revision = 0;
     bool paused = false;
+    DeliveryLogMode delivery_log_mode{};  // its stream's
+    std::string config_stamp{};  // opaque text that changes with `config` or `delivery_log_mode`
 };
 
 enum class ExceptionState : std::uint8_t { ready, inflight, deferred, dead };

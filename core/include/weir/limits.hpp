@@ -37,6 +37,10 @@ inline constexpr std::size_t range_messages_max = 100'000;
 inline constexpr std::size_t range_bytes_max = 16 * mib;
 inline constexpr std::size_t small_message_bytes_max = 2 * kib;
 
+// The errors and emits of one record, unless one message alone has more. A batch starts no more
+// messages while four times as much waits to be recorded.
+inline constexpr std::size_t record_bytes_max = 16 * mib;
+
 // Handlers.
 inline constexpr std::size_t parallelism_max = 1024;
 inline constexpr std::size_t error_text_bytes_max = 4 * kib;
@@ -51,6 +55,10 @@ inline constexpr std::chrono::minutes schedule_lateness_max{1};
 inline constexpr std::size_t catch_up_messages_max = 1000;
 inline constexpr std::size_t skipped_counted_max = 10'000;
 inline constexpr std::int64_t times_listed_max = 100'000;
+
+// A stored time that is further ahead than this, beyond what its wait explains, was written while
+// the database's clock was ahead.
+inline constexpr std::chrono::minutes clock_slack{1};
 
 // The config file, and a file that it names.
 inline constexpr std::size_t config_bytes_max = 16 * mib;

@@ -7,3 +7,8 @@ ALTER TABLE weir.format
     ADD PRIMARY KEY (version),
     ADD COLUMN routines bigint NOT NULL DEFAULT 1,
     ADD COLUMN routines_from bigint NOT NULL DEFAULT 1;
+
+ALTER TABLE weir.named_leases ADD COLUMN renewed_at bigint;
+
+-- Last, since every claim waits for it until the commit.
+ALTER TABLE weir.group_rows ADD COLUMN longest_lease bigint;

@@ -39,9 +39,14 @@ CREATE FUNCTION routine.stream_json(stream weir.streams) RETURNS json LANGUAGE s
     SELECT to_json(s) FROM (SELECT (stream).*, routine.head((stream).id) AS head) s
 $$;
 
+CREATE FUNCTION routine.config_stamp(config text, delivery_log_mode text) RETURNS text
+LANGUAGE sql IMMUTABLE RETURN delivery_log_mode || config;
+
 CREATE FUNCTION routine.group_json(grp weir.group_rows) RETURNS json LANGUAGE sql STABLE AS $$
     SELECT to_json(g)
-    FROM (SELECT (grp).*, name AS stream FROM weir.streams WHERE id = (grp).stream_id) g
+    FROM (SELECT (grp).*, name AS stream, delivery_log_mode,
+                 routine.config_stamp((grp).config, delivery_log_mode) AS config_stamp
+          FROM weir.streams WHERE id = (grp).stream_id) g
 $$;
 
 CREATE PROCEDURE routine.declare_group(

@@ -66,7 +66,7 @@ END $$;
 -- concurrency, and whether it is a suspect and expired.
 CREATE PROCEDURE routine.claim_exceptions(
     p_group bigint, p_token bigint, p_messages_max bigint, p_lease bigint, p_bytes_max bigint,
-    p_unanswered bigint[],
+    p_unanswered bigint[], p_stamp text,
     p_suspects boolean, p_log_deferrals boolean, INOUT p_stream bigint DEFAULT NULL,
     INOUT p_rows text DEFAULT NULL, INOUT p_suspects_due boolean DEFAULT false,
     INOUT p_next_due bigint DEFAULT NULL, INOUT p_now bigint DEFAULT NULL)
@@ -84,6 +84,10 @@ DECLARE
 BEGIN
     CALL routine.begin_write();
     grp := routine.lock_group(p_group);
+    IF p_stamp NOT IN ('', routine.config_stamp(grp.config,
+                                                (routine.stream_of(grp.stream_id)).delivery_log_mode)) THEN
+        PERFORM routine.refuse_outdated_claim();
+    END IF;
     p_stream := grp.stream_id;
     p_now := weir.now();
     IF p_unanswered <> '{}' THEN
@@ -115,6 +119,9 @@ BEGIN
     END IF;
 
     IF chosen IS NOT NULL THEN
+        IF p_lease > coalesce(grp.longest_lease, 0) THEN
+            UPDATE weir.group_rows SET longest_lease = p_lease WHERE id = grp.id;
+        END IF;
         WITH claimed AS (
             UPDATE weir.exception_rows
             SET expired = expired OR (state = 'inflight' AND token <> p_token), state = 'inflight',

@@ -34,14 +34,57 @@ BEGIN
     RETURN true;
 END $$;
 
--- One pass. `p_seen` is the snapshot of the caller's last complete pass, or empty for a full scan: only
--- transactions that it couldn't see can have left rows, so the dead rows of all the others are skipped.
--- It comes back as this pass's snapshot, or NULL if the pass ended at a limit.
-CREATE PROCEDURE routine.move_outbox(p_messages_max bigint, p_bytes_max bigint, INOUT p_seen text,
-                                  INOUT p_streams bigint[] DEFAULT '{}')
+-- The rows that the snapshot `seen` couldn't see, up to a transaction and an id, in the order of the
+-- primary key. Starting from that snapshot skips the dead rows of all that it could see.
+CREATE FUNCTION routine.unseen_rows(seen pg_snapshot, p_skipped bigint[], p_xid_max xid8, p_id_max bigint)
+RETURNS TABLE (stream_id integer, place tid, id bigint, bytes integer) LANGUAGE sql STABLE AS $$
+    (SELECT stream_id, ctid, id, octet_length(payload) + coalesce(octet_length(headers), 0)
+     FROM weir.outbox
+     WHERE xid = ANY (ARRAY(SELECT pg_snapshot_xip(seen))) AND id <= p_id_max
+       AND stream_id <> ALL (p_skipped) ORDER BY xid, id)
+    UNION ALL
+    (SELECT stream_id, ctid, id, octet_length(payload) + coalesce(octet_length(headers), 0)
+     FROM weir.outbox
+     WHERE xid BETWEEN pg_snapshot_xmax(seen) AND p_xid_max AND id <= p_id_max
+       AND stream_id <> ALL (p_skipped) ORDER BY xid, id)
+$$;
+
+-- A transaction after which none has a row with an id up to `p_id`, or NULL if there is no telling.
+-- It keeps a pass from scanning a whole backlog.
+--
+-- A transaction that began before that id was drawn, and has a later one, was open at that moment.
+-- Only so many can be open at once. So of one more than that, the last began afterwards.
+CREATE FUNCTION routine.last_xid_reaching(p_from xid8, p_id bigint) RETURNS xid8
+LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE later (xid) AS (
+        SELECT p_from
+        UNION ALL
+        SELECT (SELECT o.xid FROM weir.outbox o WHERE o.xid > later.xid AND id > p_id
+                ORDER BY o.xid, id LIMIT 1)
+        FROM later WHERE xid IS NOT NULL)
+    SELECT xid FROM later
+    OFFSET 1 + current_setting('max_connections')::integer
+             + current_setting('max_prepared_transactions')::integer
+             + current_setting('max_worker_processes')::integer LIMIT 1
+$$;
+
+-- One pass, which moves the rows with the lowest ids. An id is drawn when its row is written, so that
+-- order puts each row behind all that had committed by then. The order of transactions would not: one
+-- may begin early and produce late.
+--
+-- `p_seen` is the snapshot of the caller's last complete pass, or empty for a full scan. It comes back
+-- as this pass's snapshot, or NULL if the pass left rows. The pass ends at the first stream whose rows
+-- can't be moved, and `p_failed` and the two after it say which and why.
+CREATE PROCEDURE routine.move_outbox(
+    p_messages_max bigint, p_bytes_max bigint, p_skipped bigint[], INOUT p_seen text,
+    INOUT p_streams bigint[] DEFAULT '{}', INOUT p_failed bigint DEFAULT NULL,
+    INOUT p_sqlstate text DEFAULT NULL, INOUT p_error text DEFAULT NULL)
 LANGUAGE plpgsql AS $$
 DECLARE
     seen pg_snapshot := coalesce(nullif(p_seen, ''), '1:1:');
+    v_xid_max xid8 := '9223372036854775807';
+    v_id_max bigint := 9223372036854775807;
+    v_some_end bigint;
     v_streams integer[];
     v_rows tid[];
     v_ids bigint[];
@@ -52,29 +95,42 @@ BEGIN
         RETURN;  -- no transaction has ended since
     END IF;
     CALL routine.begin_write();
-    -- Transactions that don't overlap have their xids in order.
-    SELECT pg_current_snapshot(), count(*), array_agg(stream_id) FILTER (WHERE fits),
-           array_agg(ctid) FILTER (WHERE fits), array_agg(id) FILTER (WHERE fits)
-    INTO p_seen, v_found, v_streams, v_rows, v_ids
-    FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes < p_bytes_max AS fits
-          FROM ((SELECT stream_id, ctid, id, octet_length(payload) AS bytes FROM weir.outbox
-                 WHERE xid = ANY (ARRAY(SELECT pg_snapshot_xip(seen))) ORDER BY xid, id)
-                UNION ALL
-                (SELECT stream_id, ctid, id, octet_length(payload) FROM weir.outbox
-                 WHERE xid >= pg_snapshot_xmax(seen) ORDER BY xid, id)
-                LIMIT p_messages_max) oldest) sized;
+    -- The first rows by transaction are nearly the first by id, so they show where a pass should end.
+    -- Ids may have gaps, and some of these may be late ones, hence the median.
+    SELECT pg_current_snapshot(), count(*),
+           greatest(min(id) + p_messages_max - 1, percentile_disc(0.5) WITHIN GROUP (ORDER BY id))
+    INTO p_seen, v_found, v_some_end
+    FROM (SELECT id FROM routine.unseen_rows(seen, p_skipped, v_xid_max, v_id_max)
+          LIMIT p_messages_max) first_rows;
     IF v_found = 0 THEN
         RETURN;
+    ELSIF v_found = p_messages_max THEN
+        p_seen := NULL;
+        v_id_max := v_some_end;
+        v_xid_max := coalesce(routine.last_xid_reaching(pg_snapshot_xmax(seen), v_id_max), v_xid_max);
     END IF;
+
+    SELECT count(*), array_agg(stream_id) FILTER (WHERE fits), array_agg(place) FILTER (WHERE fits),
+           array_agg(id) FILTER (WHERE fits)
+    INTO v_found, v_streams, v_rows, v_ids
+    FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes < p_bytes_max AS fits
+          FROM (SELECT * FROM routine.unseen_rows(seen, p_skipped, v_xid_max, v_id_max)
+                ORDER BY id LIMIT p_messages_max) lowest) sized;
     IF v_found = p_messages_max OR v_found > cardinality(v_rows) THEN
         p_seen := NULL;
     END IF;
 
     FOREACH v_stream IN ARRAY ARRAY(SELECT DISTINCT unnest(v_streams)) LOOP
-        PERFORM routine.lock('weir.streams', v_stream);
-        IF routine.move_rows(v_stream, v_rows, v_ids) THEN
-            p_streams := p_streams || v_stream::bigint;
-        END IF;
+        BEGIN
+            SET LOCAL lock_timeout = '1s';  -- the other streams' rows wait meanwhile
+            PERFORM routine.lock('weir.streams', v_stream);
+            IF routine.move_rows(v_stream, v_rows, v_ids) THEN
+                p_streams := p_streams || v_stream::bigint;
+            END IF;
+        EXCEPTION WHEN OTHERS THEN
+            SELECT NULL, v_stream, SQLSTATE, SQLERRM INTO p_seen, p_failed, p_sqlstate, p_error;
+            RETURN;
+        END;
         COMMIT;
         PERFORM weir.announce_append(v_stream);
         COMMIT;

@@ -60,6 +60,9 @@ DECLARE
     found_ones text[];
     ignored text;
 BEGIN
+    IF routine.takes_any_bytes() THEN
+        RETURN NULL;  -- JSON can't carry what such a database may hold
+    END IF;
     ignored := routine.use_settings() || set_config('lock_timeout', '10ms', true);
     SELECT * INTO part FROM routine.partitions_in(p_stream, p_low, p_high) LIMIT 1;
     FOR message IN EXECUTE format('SELECT * FROM %s WHERE id > $1 AND id <= $2 ORDER BY id',

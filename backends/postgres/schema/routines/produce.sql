@@ -129,7 +129,8 @@ BEGIN
             'timeout', routine.checked_duration('timeout', timeout), 'max_retries', max_retries,
             'base_delay', routine.checked_duration('base_delay', base_delay), 'exponent', exponent,
             'max_delay', routine.checked_duration('max_delay', max_delay),
-            'concurrency', concurrency))::text, '{}');
+            'concurrency', concurrency,
+            'delay_us', (extract(epoch FROM delay) * 1000000)::bigint))::text, '{}');
     END IF;
 
     INSERT INTO weir.outbox (stream_id, payload, key, routing_key, idempotency_key, headers, options,

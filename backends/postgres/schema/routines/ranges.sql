@@ -28,10 +28,35 @@ BEGIN
     RETURN coalesce(routine.byte_limit(p_stream, v_after, v_high, NULL, p_bytes_max), v_high);
 END $$;
 
+-- Splits a range that was handed back: stores what a claim leaves of it, and gives what it takes.
+CREATE FUNCTION routine.take_first_part(range weir.ranges, p_stream integer, p_messages_max bigint,
+                                        p_bytes_max bigint, p_now bigint) RETURNS weir.ranges
+LANGUAGE plpgsql AS $$
+DECLARE
+    v_end bigint := CASE
+        WHEN range.pending IS NULL
+        THEN routine.new_range_end(p_stream, range.low, range.high, p_messages_max, p_bytes_max)
+        ELSE range.pending[p_messages_max + 1] - 1 END;
+BEGIN
+    IF v_end < range.high THEN
+        INSERT INTO weir.ranges (group_id, low, high, expires_at, reclaims, reserved, pending)
+        VALUES (range.group_id, v_end, range.high, p_now, range.reclaims, range.reserved,
+                range.pending[p_messages_max + 1:]);
+        range.high := v_end;
+        range.pending := range.pending[:p_messages_max];
+    END IF;
+    RETURN range;
+END $$;
+
+CREATE FUNCTION routine.refuse_outdated_claim() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'the group''s stored config has changed' USING ERRCODE = 'WR226';
+END $$;
+
 -- `p_low` comes back NULL if there is nothing to claim. `p_messages` spares a short range its read.
 CREATE PROCEDURE routine.claim_range(
     p_group bigint, p_token bigint, p_messages_max bigint, p_lease bigint, p_bytes_max bigint,
-    p_unanswered bigint[], OUT p_low bigint, OUT p_high bigint, OUT p_pending bigint[],
+    p_unanswered bigint[], p_stamp text, OUT p_low bigint, OUT p_high bigint, OUT p_pending bigint[],
     OUT p_reclaims bigint, OUT p_reclaimed boolean, OUT p_now bigint, OUT p_at_head boolean,
     OUT p_messages text)
 LANGUAGE plpgsql AS $$
@@ -47,12 +72,17 @@ BEGIN
     ignored := routine.use_settings();
     ignored := routine.lock('weir.group_rows', p_group);
     p_now := weir.now();
-    SELECT g.id, g.stream_id, g.paused, c.step, c.claimed, c.committed,
+    -- The config and the head come from one snapshot, so no message is newer than its config.
+    SELECT g.id, g.stream_id, g.paused, g.longest_lease, c.step, c.claimed, c.committed,
+           routine.config_stamp(g.config, (SELECT delivery_log_mode FROM weir.streams
+                                           WHERE id = g.stream_id)) AS stamp,
            coalesce((SELECT head FROM weir.appends WHERE stream_id = g.stream_id
                      ORDER BY head DESC LIMIT 1), 0) AS head
     INTO grp FROM weir.group_rows g, routine.cursor_of(p_group) c WHERE g.id = p_group;
     IF NOT FOUND THEN
         PERFORM routine.lock_group(p_group);  -- for its error
+    ELSIF p_stamp NOT IN ('', grp.stamp) THEN
+        PERFORM routine.refuse_outdated_claim();
     END IF;
     IF p_unanswered <> '{}' THEN
         -- A token names one range. Any other that those tries got is left to expire.
@@ -74,12 +104,8 @@ BEGIN
             range.reclaimed := range.token IS NOT NULL;
             range.reclaims := range.reclaims + range.reclaimed::integer;
         END IF;
-        IF range.token IS NULL AND cardinality(range.pending) > p_messages_max THEN
-            INSERT INTO weir.ranges (group_id, low, high, expires_at, reclaims, reserved, pending)
-            VALUES (grp.id, range.pending[p_messages_max + 1] - 1, range.high, p_now, range.reclaims,
-                    range.reserved, range.pending[p_messages_max + 1:]);
-            range.high := range.pending[p_messages_max + 1] - 1;
-            range.pending := range.pending[:p_messages_max];
+        IF range.token IS NULL THEN
+            range := routine.take_first_part(range, grp.stream_id, p_messages_max, p_bytes_max, p_now);
         END IF;
         UPDATE weir.ranges
         SET high = range.high, token = p_token, expires_at = p_now + p_lease,
@@ -96,6 +122,9 @@ BEGIN
         END IF;
     END IF;
 
+    IF range.low IS NOT NULL AND p_lease > coalesce(grp.longest_lease, 0) THEN
+        UPDATE weir.group_rows SET longest_lease = p_lease WHERE id = grp.id;
+    END IF;
     p_low := range.low;
     p_high := range.high;
     p_pending := range.pending;

@@ -113,10 +113,10 @@ CREATE PROCEDURE routine.take_lease(p_name text, p_token bigint, p_ttl bigint,
                                  INOUT p_fence bigint DEFAULT NULL) LANGUAGE plpgsql AS $$
 BEGIN
     CALL routine.begin_write();
-    INSERT INTO weir.named_leases AS l VALUES (p_name, p_token, 1, weir.now() + p_ttl)
+    INSERT INTO weir.named_leases AS l VALUES (p_name, p_token, 1, weir.now() + p_ttl, weir.now())
     ON CONFLICT (name) DO UPDATE
     SET token = p_token, fence = l.fence + (l.token <> p_token)::integer,
-        expires_at = weir.now() + p_ttl
+        expires_at = weir.now() + p_ttl, renewed_at = weir.now()
     WHERE l.token = p_token OR l.expires_at <= weir.now()
     RETURNING fence INTO p_fence;
     COMMIT;
@@ -126,7 +126,7 @@ CREATE PROCEDURE routine.renew_lease(p_name text, p_fence bigint, p_ttl bigint,
                                   INOUT p_renewed boolean DEFAULT NULL) LANGUAGE plpgsql AS $$
 BEGIN
     CALL routine.begin_write();
-    UPDATE weir.named_leases SET expires_at = weir.now() + p_ttl
+    UPDATE weir.named_leases SET expires_at = weir.now() + p_ttl, renewed_at = weir.now()
     WHERE name = p_name AND fence = p_fence AND expires_at > weir.now();
     p_renewed := FOUND;
     COMMIT;

@@ -40,7 +40,7 @@ DECLARE
     v_ids bigint[];
     v_excepted bigint[];
     v_last bigint;
-    v_group integer;
+    v_running bigint[];
 BEGIN
     EXECUTE format(
         'SELECT array_agg(id), array_agg(id) FILTER (WHERE excepted)
@@ -57,11 +57,21 @@ BEGIN
         v_ids := ARRAY(SELECT id FROM unnest(v_ids) id WHERE id <= v_last);
         v_excepted := (SELECT array_agg(id) FROM unnest(v_excepted) id WHERE id <= v_last);
     END IF;
+    more := coalesce(cardinality(v_ids) = p_rows_max, false) OR v_last IS NOT NULL;
+    IF v_excepted IS NOT NULL THEN
+        -- Removing a row that is under a lease would make its holder lose the whole batch.
+        PERFORM routine.lock('weir.group_rows', id) FROM unnest(p_groups) id;
+        v_running := ARRAY(SELECT id FROM weir.exception_rows
+                           WHERE token IS NOT NULL AND group_id + 0 = ANY (p_groups)
+                             AND due_at + 0 > weir.now());
+        v_ids := ARRAY(SELECT unnest(v_ids) EXCEPT SELECT unnest(v_running));
+        v_excepted := ARRAY(SELECT unnest(v_excepted) EXCEPT SELECT unnest(v_running));
+    END IF;
     removed := coalesce(cardinality(v_ids), 0);
     unfinished := (SELECT count(*) FROM unnest(v_ids) id WHERE id > p_committed)
                 + (SELECT count(*) FROM unnest(v_excepted) id WHERE id <= p_committed);
-    more := removed = p_rows_max OR v_last IS NOT NULL;
     IF removed = 0 THEN
+        more := false;
         RETURN;
     END IF;
 
@@ -70,12 +80,8 @@ BEGIN
     WHERE stream_id = part.stream_id AND high = part.high;
     DELETE FROM weir.deliveries WHERE stream_id = part.stream_id AND message_id = ANY (v_ids);
     DELETE FROM weir.marks WHERE stream_id = part.stream_id AND id = ANY (v_ids);
-    IF v_excepted IS NOT NULL THEN
-        FOREACH v_group IN ARRAY p_groups LOOP
-            PERFORM routine.lock('weir.group_rows', v_group);
-            PERFORM routine.remove_exceptions(v_group, v_excepted, weir.now());
-        END LOOP;
-    END IF;
+    PERFORM routine.remove_exceptions(id, v_excepted, weir.now()) FROM unnest(p_groups) id
+    WHERE v_excepted IS NOT NULL;
     -- A locked head is being replaced by an append, which must not be kept waiting.
     DELETE FROM weir.heads WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM weir.heads WHERE id = ANY (v_ids) AND stream_id + 0 = part.stream_id

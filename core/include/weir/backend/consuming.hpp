@@ -38,6 +38,11 @@ struct Claim {
     // The tokens of earlier tries that ended in codes::reply_lost. If one of them got a lease, it
     // passes to `token`. Such a try may still arrive, so what it claims must not be under `token`.
     std::span<const Token> unanswered{};
+
+    // The GroupInfo::config_stamp of the config by which the caller will judge the messages. If the
+    // group has another by now, a claim that finds work throws codes::config_changed. Empty skips
+    // the check.
+    std::string_view config_stamp{};
 };
 
 struct ClaimedRange {

@@ -9,6 +9,7 @@
 
 #include <weir/backend/rows.hpp>
 #include <weir/context.hpp>
+#include <weir/error.hpp>
 #include <weir/groups.hpp>
 #include <weir/system.hpp>
 
@@ -20,9 +21,16 @@ struct Browse {
     bool newest_first = false;
 };
 
+// Why one stream's rows could not be moved.
+struct StreamTrouble {
+    StreamId stream{};
+    Error error;
+};
+
 struct Moved {
     std::vector<StreamId> streams{};  // those that rows were moved to
-    bool more = false;                // the pass ended at a limit
+    bool more = false;                // the pass ended at a limit, or at trouble
+    std::optional<StreamTrouble> trouble{};
 };
 
 class MessageLog {
@@ -51,11 +59,12 @@ class MessageLog {
     [[nodiscard]] virtual std::vector<MessageId> heads(const Context& context, StreamId stream,
                                                        std::span<const std::string_view> keys) = 0;
 
-    // Moves the oldest committed outbox rows into the log, as append would, each exactly once
-    // however many processes call this. Moves about `messages_max` rows or
-    // limits::shared_batch_bytes_max at most. Atomic for each stream. Writes nothing when the
-    // outbox is empty.
-    virtual Moved move_outbox(const Context& context, std::size_t messages_max) = 0;
+    // Moves committed outbox rows into the log, as append would, each exactly once however many
+    // processes call this. A row never passes one that had committed when it was written. Moves
+    // about `messages_max` rows or limits::shared_batch_bytes_max at most, and none of the streams
+    // in `skipped`. Atomic for each stream. Writes nothing when there is nothing to move.
+    virtual Moved move_outbox(const Context& context, std::size_t messages_max,
+                              std::span<const StreamId> skipped = {}) = 0;
 
     [[nodiscard]] virtual OutboxStatus outbox(const Context& context) = 0;
 };

@@ -21,7 +21,9 @@ struct NewRow {
     std::string_view routing_key{};
     std::string_view idempotency_key{};
     std::string_view headers{};  // a JSON object of strings
-    std::string_view options{};  // a JSON object, as to_object(MessageOptions) gives
+    // A JSON object, as to_object(MessageOptions) gives. If `deliver_at` came from a `delay`, the
+    // member `delay_us` has that delay.
+    std::string_view options{};
     std::int32_t schema_version = 1;
     std::optional<std::int64_t> rank{};  // set if and only if the message is compacted
     std::optional<Time> deliver_at{};
@@ -43,6 +45,7 @@ struct Row : NewRow {
     MessageId id = 0;
     Time produced_at{};
     bool superseded = false;  // compacted, and not its key's head
+    bool damaged = false;     // it was stored with bytes that aren't UTF-8, which are U+FFFD here
 };
 
 // Rows, and the memory that they point into.

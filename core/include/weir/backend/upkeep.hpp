@@ -32,14 +32,21 @@ class Upkeep {
     virtual ~Upkeep() = default;
 
     // Removes messages older than `retention` that are at or below every group's `committed` and
-    // have no exception row; with `drop_unfinished`, the others too, with their exception rows. A
-    // message's delivery log goes with it, and so does its key's head if it is that head. The
-    // stream's head stays.
+    // have no exception row; with `drop_unfinished`, the others too, with their exception rows,
+    // unless one of those is inflight under a lease that has not ended. A message's delivery log
+    // goes with it, and so does its key's head if it is that head. The stream's head stays.
     virtual Expired expire(const Context& context, const Expiry& expiry) = 0;
 
     // Removes the stream's lapsed idempotency keys and whatever else the backend keeps for a while,
     // and prepares room for coming messages. Returns whether there is more to do.
     virtual bool tidy(const Context& context, StreamId stream, std::size_t rows_max) = 0;
+
+    // After the database's clock has gone back, moves the ends of the waits that began while it was
+    // ahead by over limits::clock_slack, so that none has more than its own length left. These are
+    // leases of every kind, presence rows, retries, armed rows, and messages with a `delay_us`
+    // among their options. A wait for an absolute `deliver_at` stays. Returns how many it moved,
+    // which is at least `rows_max` if there may be more.
+    virtual std::size_t shorten_waits(const Context& context, std::size_t rows_max) = 0;
 
     // Gives free space back, for the database as a whole.
     virtual void compact(const Context& context) = 0;

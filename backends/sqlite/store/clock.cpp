@@ -1,0 +1,80 @@
+#include "store/clock.hpp"
+
+#include <weir/limits.hpp>
+
+namespace weir::sqlite {
+namespace {
+
+// In these statements, ?1 is now, and ?2 the time after which nothing can have been written by the
+// clock as it is now.
+Time ahead(const Transaction& tx) { return tx.now() + limits::clock_slack; }
+
+// Whether the exception row `e` of the group `g` has a wait to shorten.
+const std::string waits_too_long = R"(
+    e.due_at > ?2 AND CASE e.state WHEN 'inflight' THEN e.due_at > ?2 + g.longest_lease
+                                   WHEN 'ready' THEN e.updated_at > ?2 ELSE 1 END)";
+
+std::int64_t shorten_leases(Transaction& tx) {
+    const auto run = [&](std::string_view sql) { return tx.run(sql, tx.now(), ahead(tx)); };
+    const std::int64_t moved =
+        run(R"(UPDATE weir_runner
+               SET started_at = min(started_at, ?1), seen_at = min(seen_at, ?1),
+                   expires_at = expires_at - max(seen_at - ?1, 0)
+               WHERE max(started_at, seen_at) > ?2)") +
+        run(R"(UPDATE weir_range SET expires_at = ?1 + g.longest_lease FROM weir_group g
+               WHERE g.id = group_id AND expires_at > ?2 + g.longest_lease)") +
+        run(R"(UPDATE weir_lease SET expires_at = ?1 + expires_at - t.renewed_at
+               FROM weir_lease_time t WHERE t.name = weir_lease.name AND t.renewed_at > ?2)");
+    run("UPDATE weir_lease_time SET renewed_at = ?1 WHERE renewed_at > ?2");
+    return moved;
+}
+
+void shorten_exception(Transaction& tx, GroupId group, MessageId id) {
+    tx.run(R"(UPDATE weir_exception AS e
+              SET updated_at = min(updated_at, ?1),
+                  due_at = CASE WHEN state = 'inflight' THEN ?1 + g.longest_lease
+                                WHEN state = 'deferred' THEN ?1
+                                WHEN due_at = m.deliver_at THEN min(due_at, coalesce(
+                                    ?1 + json_extract(m.options, '$.delay_us'), due_at))
+                                ELSE ?1 + due_at - updated_at END
+              FROM weir_group g LEFT JOIN weir_log m ON m.position = (g.stream_id << 44) + ?4
+              WHERE g.id = ?3 AND e.group_id = ?3 AND e.message_id = ?4 AND )" +
+               waits_too_long,
+           tx.now(), ahead(tx), group, id);
+}
+
+}  // namespace
+
+void note_group_lease(Transaction& tx, const Claim& claim) {
+    tx.run(
+        "UPDATE weir_group SET longest_lease = ?2 WHERE id = ?1 AND coalesce(longest_lease, 0) < "
+        "?2",
+        claim.group, claim.lease);
+}
+
+void note_named_lease(Transaction& tx, const std::string& name) {
+    tx.run("INSERT OR REPLACE INTO weir_lease_time VALUES (?1, ?2)", name, tx.now());
+}
+
+std::size_t shorten_waits(File& file, const Context& context, std::size_t rows_max) {
+    // The search passes every row that waits, so it runs as a reader.
+    std::vector<std::pair<GroupId, MessageId>> rows;
+    file.read(context, [&](Transaction& tx) {
+        for (const auto [group, id] : tx.query<GroupId, MessageId>(
+                 R"(SELECT g.id, e.message_id
+                    FROM weir_group g CROSS JOIN weir_exception e INDEXED BY weir_exception_due
+                    WHERE e.group_id = g.id AND e.suspect IN (0, 1) AND )" +
+                     waits_too_long + " LIMIT ?1",
+                 rows_max, ahead(tx))) {
+            rows.emplace_back(group, id);
+        }
+    });
+    return file.write(context, [&](Transaction& tx) {
+        for (const auto& [group, id] : rows) {
+            shorten_exception(tx, group, id);
+        }
+        return rows.size() + static_cast<std::size_t>(shorten_leases(tx));
+    });
+}
+
+}  // namespace weir::sqlite
