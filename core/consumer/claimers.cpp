@@ -39,21 +39,27 @@ void persist_claim(Instance& instance, const Context& patience, Batch::Lease& le
                    std::shared_ptr<const Policy>& policy, std::size_t messages_max, Call call) {
     lease.token = random_token();
     std::vector<backend::Token> unanswered;
+    bool unreadable = false;  // the stored config is, so the last copy stays in use
     persist(instance, lease.kind, patience, [&] {
         policy = instance.policy();
         lease.requested_at = steady_now();
         try {
-            call(backend::Claim{.group = instance.group.id,
-                                .token = lease.token,
-                                .messages_max = messages_max,
-                                .lease = policy->budget().lease(),
-                                .unanswered = unanswered,
-                                .config_stamp = policy->config_stamp()});
+            call(backend::Claim{
+                .group = instance.group.id,
+                .token = lease.token,
+                .messages_max = messages_max,
+                .lease = policy->budget().lease(),
+                .unanswered = unanswered,
+                .config_stamp = unreadable ? std::string_view() : policy->config_stamp()});
         } catch (const Error& error) {
             if (error.is(codes::reply_lost)) {
                 unanswered.push_back(std::exchange(lease.token, random_token()));
             } else if (error.is(codes::config_changed)) {
-                instance.refresh_policy();
+                try {
+                    instance.refresh_policy();
+                } catch (const Error& cause) {
+                    unreadable = cause.is(codes::payload_not_json);
+                }
             }
             throw;
         }

@@ -270,7 +270,7 @@ TEST_CASE("migrate reports and creates the tables") {
     const Deployment weir(database);
     CHECK(to_text(weir.json({"migrate", "status"})["state"]) == "missing");
     CHECK(to_text(weir.json({"migrate", "up"})["state"]) == "current");
-    CHECK(to_text(weir.json({"migrate", "status"})["version"]) == "1");
+    CHECK(to_text(weir.json({"migrate", "status"})["version"]) == "2");
     CHECK(weir.ok({"consumer", "list", "--output=json"}).out == "[]\n");
 }
 
