@@ -64,13 +64,14 @@ TEST_CASE("all that forked children produce through clients of their own is stor
     const Stream parents = Client(database.config()).stream("jobs");
     parents.produce("0");
     for (int child = 1; child <= 3; ++child) {
-        CHECK(holds_in_child([&] {
+        const auto produce_five = [&] {
             const Stream own = Client(database.config()).stream("jobs");
             for (int i = 0; i < 5; ++i) {
                 own.produce(std::to_string(10 * child + i));
             }
             return true;
-        }));
+        };
+        CHECK(holds_in_child(produce_five));
     }
     parents.produce("1");
     CHECK(stored(Client(database.config()).stream("jobs")).size() == 17);
