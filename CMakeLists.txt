@@ -12,7 +12,6 @@ include(WeirPlugins)
 include(Targets)
 
 add_subdirectory(core)
-add_subdirectory(worker)
 add_subdirectory(backends/postgres)
 add_subdirectory(backends/sqlite)
 add_subdirectory(plugins)

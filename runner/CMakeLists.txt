@@ -1,5 +1,7 @@
+add_subdirectory(worker)
+
 weir_sources(sources)
-list(FILTER sources EXCLUDE REGEX "/runner/dashboard/")
+list(FILTER sources EXCLUDE REGEX "/runner/(dashboard|worker)/")
 list(FILTER sources EXCLUDE REGEX "/runner/main\\.cpp$")
 
 # All but main(), so that unit tests can link it.

@@ -6,11 +6,6 @@
 
 namespace weir {
 
-Client Client::from_config(const std::string& file) {
-    const Config config = load_config(file, ConfigScope::database);
-    return Client(config.database, Logger(config.log));
-}
-
 Client::Client(const DatabaseConfig& database, const Logger& logger)
     : session_(std::make_shared<Session>(database, logger)) {}
 

@@ -5,7 +5,7 @@
 #include <weir/codes.hpp>
 #include <weir/text.hpp>
 
-#include "producer/producer.hpp"
+#include "client/producer/producer.hpp"
 
 namespace weir {
 namespace {

@@ -8,7 +8,7 @@
 #include <weir/codes.hpp>
 #include <weir/text.hpp>
 
-#include "producer/row_batch.hpp"
+#include "model/message/row_batch.hpp"
 
 namespace weir {
 

@@ -10,9 +10,9 @@
 #include <weir/text.hpp>
 
 #include "client/migration.hpp"
-#include "config/settings_check.hpp"
-#include "host/backend_loader.hpp"
-#include "producer/producer.hpp"
+#include "client/producer/producer.hpp"
+#include "model/settings_check.hpp"
+#include "plugin/backend_loader.hpp"
 
 namespace weir {
 

@@ -7,8 +7,8 @@
 
 #include "client/declare.hpp"
 #include "client/lookup.hpp"
-#include "producer/producer.hpp"
-#include "producer/row_batch.hpp"
+#include "client/producer/producer.hpp"
+#include "model/message/row_batch.hpp"
 
 namespace weir {
 namespace {

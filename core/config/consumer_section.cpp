@@ -5,7 +5,7 @@
 #include <weir/text.hpp>
 
 #include "config/sections.hpp"
-#include "host/handler_host.hpp"
+#include "handler/handler_host.hpp"
 
 namespace weir::config {
 namespace {

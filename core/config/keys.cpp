@@ -7,8 +7,8 @@
 #include <weir/text.hpp>
 
 #include "config/interpolate.hpp"
-#include "config/near_miss.hpp"
-#include "config/settings_check.hpp"
+#include "model/near_miss.hpp"
+#include "model/settings_check.hpp"
 
 namespace weir::config {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "config/interpolate.hpp"
 #include "config/sections.hpp"
-#include "scheduler/check.hpp"
+#include "model/schedule/check.hpp"
 
 namespace weir::config {
 namespace {

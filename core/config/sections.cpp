@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "host/backend_loader.hpp"
-#include "host/plugin_file.hpp"
+#include "plugin/backend_loader.hpp"
+#include "plugin/plugin_file.hpp"
 
 namespace weir::config {
 namespace {

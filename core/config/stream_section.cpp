@@ -3,7 +3,7 @@
 #include <weir/text.hpp>
 
 #include "config/sections.hpp"
-#include "config/settings_check.hpp"
+#include "model/settings_check.hpp"
 
 namespace weir::config {
 namespace {

@@ -5,6 +5,7 @@
 #include "base/retry.hpp"
 #include "consumer/codes.hpp"
 #include "consumer/plan.hpp"
+#include "model/token.hpp"
 
 namespace weir::consumer {
 namespace {

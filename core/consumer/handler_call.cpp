@@ -5,9 +5,9 @@
 #include <weir/text.hpp>
 
 #include "base/retry.hpp"
+#include "client/producer/producer.hpp"
 #include "client/session.hpp"
 #include "consumer/codes.hpp"
-#include "producer/producer.hpp"
 
 namespace weir::consumer {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/random.hpp"
 #include "consumer/codes.hpp"
-#include "producer/row_batch.hpp"
+#include "model/message/row_batch.hpp"
 
 namespace weir::consumer {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <weir/text.hpp>
 
-#include "producer/options.hpp"
+#include "model/message/options.hpp"
 
 namespace weir::consumer {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <weir/config.hpp>
 
-#include "host/handler_host.hpp"
-#include "lease/budget.hpp"
+#include "handler/handler_host.hpp"
+#include "model/lease_budget.hpp"
 
 namespace weir::consumer {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/random.hpp"
+#include "model/token.hpp"
 
 namespace weir::consumer {
 

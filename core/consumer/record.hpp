@@ -5,7 +5,7 @@
 #include <weir/runtime.hpp>
 
 #include "consumer/batch.hpp"
-#include "producer/row_batch.hpp"
+#include "model/message/row_batch.hpp"
 
 namespace weir::consumer {
 

@@ -1,17 +1,17 @@
 #include <weir/runtime.hpp>
 
-#include "alerts/watcher.hpp"
 #include "base/retry.hpp"
 #include "client/migration.hpp"
+#include "client/scheduler/firing.hpp"
 #include "client/session.hpp"
-#include "lease/presence.hpp"
+#include "runtime/alerts/watcher.hpp"
 #include "runtime/configured_schedules.hpp"
 #include "runtime/consumers.hpp"
-#include "scheduler/firing.hpp"
-#include "upkeep/chore.hpp"
-#include "upkeep/clock_watch.hpp"
-#include "upkeep/outbox.hpp"
-#include "upkeep/upkeep.hpp"
+#include "runtime/upkeep/background_task.hpp"
+#include "runtime/upkeep/clock_watch.hpp"
+#include "runtime/upkeep/outbox.hpp"
+#include "runtime/upkeep/presence.hpp"
+#include "runtime/upkeep/upkeep.hpp"
 
 namespace weir {
 namespace {
@@ -87,7 +87,7 @@ bool await_drained(const Context& context, const Context& turn, Services& servic
                    const Logger& logger) {
     bool drained = false;
     while (!drained && !turn.ended() && context.sleep(drain_check_interval)) {
-        attempt_chore(context, logger, "drain", [&] {
+        attempt_task(context, logger, "drain", [&] {
             drained = services.consumers.idle() &&
                       services.backend.claims().drained(context, services.consumers.groups());
         });

@@ -10,7 +10,7 @@
 #include <weir/error.hpp>
 #include <weir/text.hpp>
 
-#include "config/near_miss.hpp"
+#include "model/near_miss.hpp"
 
 namespace weir::runner {
 namespace {

@@ -8,8 +8,8 @@
 #include "cli/invocation.hpp"
 #include "codes.hpp"
 #include "commands/families.hpp"
-#include "config/near_miss.hpp"
 #include "config/sections.hpp"
+#include "model/near_miss.hpp"
 
 namespace weir::runner {
 namespace {

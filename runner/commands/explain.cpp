@@ -7,9 +7,9 @@
 #include "cli/invocation.hpp"
 #include "codes.hpp"
 #include "commands/families.hpp"
-#include "host/backend_loader.hpp"
 #include "pages/code_catalog.hpp"
 #include "pages/procedures.hpp"
+#include "plugin/backend_loader.hpp"
 #include "views.hpp"
 
 namespace weir::runner {

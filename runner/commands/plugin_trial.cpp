@@ -12,8 +12,8 @@
 
 #include "base/file_descriptor.hpp"
 #include "cli/invocation.hpp"
-#include "host/codes.hpp"
-#include "host/trial.hpp"
+#include "handler/codes.hpp"
+#include "handler/trial.hpp"
 #include "input/message_reader.hpp"
 
 namespace weir::runner {

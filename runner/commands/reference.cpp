@@ -2,7 +2,7 @@
 
 #include "cli/invocation.hpp"
 #include "commands/families.hpp"
-#include "config/near_miss.hpp"
+#include "model/near_miss.hpp"
 #include "pages/code_catalog.hpp"
 #include "pages/configuration.hpp"
 #include "pages/help.hpp"

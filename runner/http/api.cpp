@@ -7,9 +7,9 @@
 #include <weir/text.hpp>
 
 #include "cli/command_line.hpp"
-#include "config/near_miss.hpp"
 #include "http/call.hpp"
 #include "http/codes.hpp"
+#include "model/near_miss.hpp"
 
 namespace weir::http {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "host/backend_loader.hpp"
-#include "host/handler_host.hpp"
-#include "host/plugin_file.hpp"
-#include "log/line.hpp"
+#include "base/log/line.hpp"
+#include "handler/handler_host.hpp"
 #include "pages/markdown.hpp"
+#include "plugin/backend_loader.hpp"
+#include "plugin/plugin_file.hpp"
 
 namespace weir::runner {
 namespace {

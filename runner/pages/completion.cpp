@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "config/near_miss.hpp"
+#include "model/near_miss.hpp"
 #include "pages/help.hpp"
 
 namespace weir::runner {

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "config/sections.hpp"
-#include "config/settings_check.hpp"
-#include "host/backend_loader.hpp"
+#include "model/settings_check.hpp"
 #include "pages/markdown.hpp"
+#include "plugin/backend_loader.hpp"
 
 namespace weir::runner {
 namespace {

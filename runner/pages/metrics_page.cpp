@@ -2,7 +2,7 @@
 
 #include <weir/metrics.hpp>
 
-#include "config/near_miss.hpp"
+#include "model/near_miss.hpp"
 #include "pages/markdown.hpp"
 
 namespace weir::runner {

@@ -10,7 +10,7 @@
 #include <weir/names.hpp>
 
 #include "codes.hpp"
-#include "host/plugin_file.hpp"
+#include "plugin/plugin_file.hpp"
 
 namespace weir::runner {
 

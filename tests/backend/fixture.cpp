@@ -8,8 +8,8 @@
 
 #include <fmt/core.h>
 
-#include "config/settings_check.hpp"
-#include "host/backend_loader.hpp"
+#include "model/settings_check.hpp"
+#include "plugin/backend_loader.hpp"
 
 namespace weir::test {
 namespace {

@@ -33,7 +33,7 @@ TEST_CASE("neither the runner nor libweir links a database library") {
 
 TEST_CASE("only backends include a database's headers") {
     CHECK(contains(includes("backends", database_header), "#include"));
-    for (const char* folder : {"core", "runner", "worker", "plugins"}) {
+    for (const char* folder : {"core", "runner", "plugins"}) {
         CHECK(includes(folder, database_header) == "");
     }
 }

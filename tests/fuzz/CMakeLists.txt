@@ -17,10 +17,10 @@ endif()
 
 set(parsers
     core/base/json.cpp core/base/text.cpp core/base/time.cpp core/base/value.cpp
-    core/config/text_decoder.cpp core/config/toml_bounds.cpp core/consumer/group_config.cpp
-    core/host/process/wire.cpp core/log/code.cpp core/log/codes.cpp core/log/error.cpp
-    core/producer/check_message.cpp core/producer/fields.cpp
-    core/scheduler/cron.cpp core/scheduler/cron_fields.cpp
+    core/config/text_decoder.cpp core/config/toml_bounds.cpp core/model/group_config.cpp
+    core/handler/process/wire.cpp core/base/log/code.cpp core/base/log/codes.cpp core/base/log/error.cpp
+    core/model/message/check_message.cpp core/model/message/fields.cpp
+    core/model/schedule/cron.cpp core/model/schedule/cron_fields.cpp
     plugins/exec/members.cpp plugins/exec/reply.cpp plugins/lines/parsable_json.cpp
     runner/input/message_reader.cpp runner/input/text_window.cpp runner/input/value_reader.cpp)
 list(TRANSFORM parsers PREPEND "${PROJECT_SOURCE_DIR}/")

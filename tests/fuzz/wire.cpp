@@ -1,5 +1,5 @@
 // A byte that chooses a type, and a frame between a runner and a worker process.
-#include "host/process/wire.hpp"
+#include "handler/process/wire.hpp"
 
 #include <array>
 

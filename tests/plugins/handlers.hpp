@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "host/trial.hpp"
+#include "handler/trial.hpp"
 #include "support/catch.hpp"
 #include "support/deployment.hpp"
 #include "support/paths.hpp"

@@ -3,7 +3,7 @@
 
 #include <weir/runtime.hpp>
 
-#include "host/backend_loader.hpp"
+#include "plugin/backend_loader.hpp"
 #include "plugins/handlers.hpp"
 
 extern "C" const char* whose_function() { return "the host's"; }

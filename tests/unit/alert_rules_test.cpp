@@ -1,4 +1,4 @@
-#include "alerts/rules.hpp"
+#include "runtime/alerts/rules.hpp"
 #include "support/catch.hpp"
 
 using namespace std::chrono_literals;

@@ -1,5 +1,5 @@
 // Callers that share an append, over a real backend whose next calls the test can refuse.
-#include "producer/append_queue.hpp"
+#include "client/producer/append_queue.hpp"
 
 #include <algorithm>
 #include <future>

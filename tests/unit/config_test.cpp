@@ -3,7 +3,7 @@
 #include <weir/codes.hpp>
 #include <weir/config.hpp>
 
-#include "config/settings_check.hpp"
+#include "model/settings_check.hpp"
 #include "support/catch.hpp"
 #include "support/temp_folder.hpp"
 

@@ -1,5 +1,5 @@
-#include "scheduler/outcome.hpp"
-#include "scheduler/plan.hpp"
+#include "model/schedule/outcome.hpp"
+#include "model/schedule/plan.hpp"
 #include "support/catch.hpp"
 
 using namespace std::chrono_literals;

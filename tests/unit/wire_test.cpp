@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 
 #include "base/file_descriptor.hpp"
-#include "host/process/channel.hpp"
+#include "handler/process/channel.hpp"
 #include "support/catch.hpp"
 
 namespace wire_test {

@@ -1,6 +1,6 @@
 weir_sources(sources)
 add_library(chaos_harness STATIC ${sources})
 target_link_libraries(chaos_harness PUBLIC weir_test_support)
-foreach(folder IN ITEMS runner worker backends/postgres backends/sqlite)
+foreach(folder IN ITEMS runner backends/postgres backends/sqlite)
     weir_depend_on_folder(chaos_harness "${PROJECT_SOURCE_DIR}/${folder}")
 endforeach()

@@ -1,0 +1,229 @@
+#include "client/producer/append_queue.hpp"
+
+#include <algorithm>
+
+#include <weir/codes.hpp>
+#include <weir/limits.hpp>
+
+#include "base/retry.hpp"
+#include "model/message/row_batch.hpp"
+#include "model/token.hpp"
+
+namespace weir {
+namespace {
+
+// A batch this large gains nothing from company, and so is spared the copy.
+constexpr std::size_t rows_worth_sharing_max = 500;
+
+}  // namespace
+
+// One append. It is resent unchanged, with the same token, even after some of its callers have
+// left.
+struct AppendQueue::Flight {
+    backend::Token token = random_token();
+    std::span<const backend::NewRow> rows;
+    RowBatch copies;  // where `rows` point if there are several callers
+    bool shared = false;
+    bool in_the_air = false;
+    bool may_be_stored = false;
+    bool disbanded = false;  // a caller was told that its rows aren't stored, so none may be
+    Instant resend_until = Instant::max();
+    std::optional<Error> last_error;
+    RetryPause pause;
+};
+
+struct AppendQueue::Caller {
+    std::span<const backend::NewRow> rows;
+    bool alone = false;
+    std::shared_ptr<Flight> flight;
+    std::size_t offset = 0;  // of its rows within the flight's
+
+    bool done = false;
+    std::vector<Produced> produced;
+    std::optional<Error> error;
+};
+
+std::vector<Produced> AppendQueue::append(const Context& context,
+                                          std::span<const backend::NewRow> rows) {
+    Caller caller{.rows = rows, .alone = rows.size() > rows_worth_sharing_max};
+    const std::stop_callback on_stop(context.stop, [this] {
+        const std::scoped_lock lock(mutex_);
+        wake_all();
+    });
+    std::unique_lock lock(mutex_);
+    callers_.push_back(&caller);
+    bool led = false;
+    while (!caller.done) {
+        if (context.ended()) {
+            give_up(context, caller);
+        }
+        if (const std::shared_ptr<Flight> flight = flight_to_lead(caller)) {
+            has_leader_ = true;
+            fly(context, *flight, lock);
+            has_leader_ = false;
+            led = true;
+        } else if (callers_.front() == &caller && leaving_ > 0) {
+            all_left_.wait_until(lock, context.deadline);
+        } else {
+            line_moved_.wait_until(lock, context.deadline);
+        }
+    }
+
+    // Outside the lock, or whoever woke would at once have to wait for it.
+    const bool last = --leaving_ == 0;
+    last_to_leave_ = std::this_thread::get_id();
+    lock.unlock();
+    if (led) {
+        line_moved_.notify_all();
+    }
+    if (last) {
+        all_left_.notify_all();
+    }
+    if (caller.error) {
+        throw Error(*caller.error);
+    }
+    return std::move(caller.produced);
+}
+
+// The first in line leads, unless the last to leave is back and aboard before that one has woken.
+// If any caller could, the append would often go without those who are just about to return.
+std::shared_ptr<AppendQueue::Flight> AppendQueue::flight_to_lead(const Caller& caller) {
+    const Caller& first = *callers_.front();
+    const bool may_lead = &caller == &first || last_to_leave_ == std::this_thread::get_id();
+    if (!may_lead || has_leader_ || leaving_ > 0) {
+        return nullptr;
+    }
+    if (!first.flight || first.flight->disbanded) {
+        board();
+    }
+    return caller.flight == first.flight ? caller.flight : nullptr;
+}
+
+void AppendQueue::board() {
+    auto flight = std::make_shared<Flight>();
+    std::size_t rows = 0;
+    std::size_t bytes = 0;
+    std::size_t aboard = 0;
+    for (Caller* caller : callers_) {
+        for (const backend::NewRow& row : caller->rows) {
+            bytes += row.bytes();
+        }
+        if (aboard > 0 && (caller->alone || callers_.front()->alone ||
+                           rows + caller->rows.size() > limits::shared_batch_messages_max ||
+                           bytes > limits::shared_batch_bytes_max)) {
+            break;
+        }
+        caller->flight = flight;
+        caller->offset = rows;
+        rows += caller->rows.size();
+        ++aboard;
+    }
+    flight->shared = aboard > 1;
+    for (std::size_t i = 0; flight->shared && i < aboard; ++i) {
+        for (const backend::NewRow& row : callers_[i]->rows) {
+            flight->copies.add_copy(row);
+        }
+    }
+    flight->rows = flight->shared ? flight->copies.rows() : callers_.front()->rows;
+}
+
+void AppendQueue::fly(const Context& context, Flight& flight, std::unique_lock<std::mutex>& lock) {
+    const Instant sent_at = steady_now();
+    if (sent_at > flight.resend_until) {
+        fail(flight, *flight.last_error);
+        return;
+    }
+    flight.in_the_air = true;
+    lock.unlock();
+    std::vector<Produced> produced;
+    std::optional<Error> error;
+    try {
+        produced = log_.append(context, stream_, flight.token, flight.rows);
+    } catch (...) {
+        error = current_error();
+    }
+    lock.lock();
+    flight.in_the_air = false;
+    if (!error) {
+        land(flight, produced);
+        return;
+    }
+    // A cancellation is this caller's alone: the first in line carries on.
+    if (!error->transient() && !error->is(codes::cancelled)) {
+        fail(flight, *error);
+        return;
+    }
+    if (error->is(codes::reply_lost) && !std::exchange(flight.may_be_stored, true)) {
+        flight.resend_until = sent_at + limits::resend_window;
+    }
+    if (!flight.last_error || !context.ended()) {
+        flight.last_error = error;
+    }
+    const Duration pause = flight.pause.next();
+    lock.unlock();
+    if (context.sleep(pause) && error->is(codes::reply_lost)) {
+        logger_.failure(*error);
+    }
+    lock.lock();
+}
+
+void AppendQueue::land(Flight& flight, const std::vector<Produced>& produced) {
+    while (!callers_.empty() && callers_.front()->flight.get() == &flight) {
+        Caller& caller = *callers_.front();
+        callers_.pop_front();
+        const auto own = std::span(produced).subspan(caller.offset, caller.rows.size());
+        caller.produced.assign(own.begin(), own.end());
+        caller.done = true;
+        ++leaving_;
+    }
+}
+
+void AppendQueue::fail(Flight& flight, const Error& error) {
+    // The database may have refused one caller's rows, so each tries alone.
+    const bool try_alone = flight.shared && !flight.may_be_stored;
+    for (Caller* caller : callers_) {
+        if (caller->flight.get() != &flight) {
+            break;
+        }
+        caller->flight.reset();
+        caller->alone = true;
+        if (!try_alone) {
+            caller->error = flight.may_be_stored
+                                ? Error(codes::reply_lost, "the messages may have been stored")
+                                      .with_cause(error)
+                                : error;
+            caller->done = true;
+            ++leaving_;
+        }
+    }
+    std::erase_if(callers_, [](const Caller* caller) { return caller->done; });
+    wake_all();  // the first in line may have to take over from the leader
+}
+
+void AppendQueue::give_up(const Context& context, Caller& caller) {
+    std::erase(callers_, &caller);
+    wake_all();
+    Flight* flight = caller.flight.get();
+    if (flight != nullptr && (flight->in_the_air || flight->may_be_stored)) {
+        const Error lost(codes::reply_lost,
+                         "no confirmation came in time, and the messages may "
+                         "have been stored");
+        throw flight->last_error ? lost.with_cause(*flight->last_error) : Error(lost);
+    }
+    if (flight != nullptr) {
+        flight->disbanded = true;
+    }
+    if (flight != nullptr && flight->last_error && !context.stop.stop_requested() &&
+        !flight->last_error->is(codes::cancelled)) {
+        throw Error(*flight->last_error);
+    }
+    context.check();
+    throw Error(codes::internal_error, "a produce gave up before its context had ended");
+}
+
+void AppendQueue::wake_all() {
+    line_moved_.notify_all();
+    all_left_.notify_all();
+}
+
+}  // namespace weir

@@ -1,0 +1,76 @@
+#include <weir/client.hpp>
+
+#include "client/declare.hpp"
+#include "client/scheduler/codes.hpp"
+#include "client/scheduler/stored.hpp"
+#include "model/schedule/check.hpp"
+
+namespace weir {
+namespace {
+
+// Only the keys, since a payload is never logged.
+std::string changed_keys(const ScheduleSpec& before, const ScheduleSpec& after) {
+    std::string keys;
+    const auto note = [&]<typename T>(const char* key, T ScheduleSpec::* field) {
+        if (before.*field != after.*field) {
+            keys += keys.empty() ? key : std::string(",") + key;
+        }
+    };
+    note("stream", &ScheduleSpec::stream);
+    note("cron", &ScheduleSpec::cron);
+    note("timezone", &ScheduleSpec::timezone);
+    note("payload", &ScheduleSpec::payload);
+    note("concurrency", &ScheduleSpec::concurrency);
+    note("timeout", &ScheduleSpec::timeout);
+    note("catch_up", &ScheduleSpec::catch_up);
+    return keys;
+}
+
+// While its times stay the same a schedule keeps its place, so that it can still catch up.
+ScheduleInfo redeclared(const std::optional<ScheduleInfo>& stored, const ScheduleSpec& spec,
+                        StreamId stream, Time now) {
+    ScheduleInfo schedule = stored.value_or(ScheduleInfo{.anchor = now});
+    const bool same_times =
+        stored && stored->spec.cron == spec.cron && stored->spec.timezone == spec.timezone;
+    schedule.spec = spec;
+    schedule.stream_id = stream;
+    if (!same_times) {
+        schedule.next_at = resume_at(schedule, now);
+    }
+    return schedule;
+}
+
+}  // namespace
+
+ScheduleInfo Client::declare(const Context& context, const ScheduleSpec& spec) const {
+    check_schedule(spec);
+    backend::Backend& backend = session_->backend_with_tables(context);
+    while (true) {
+        const auto stored = backend.schedules().find(context, spec.name);
+        if (stored && spec.revision < stored->spec.revision) {
+            log_outdated(session_->logger(), "schedule", spec.name, spec.revision,
+                         stored->spec.revision);
+            return *stored;
+        }
+        const StreamInfo stream = session_->stream(context, spec.stream);
+        check_message(spec.payload, {}, static_cast<std::size_t>(stream.spec.max_payload_bytes));
+        const auto declared =
+            stored && stored->spec == spec
+                ? stored
+                : backend.schedules().put(context, redeclared(stored, spec, stream.id,
+                                                              backend.database().now(context)));
+        if (!declared) {
+            continue;  // another declaration or a firing came between
+        }
+        const std::string changed = stored ? changed_keys(stored->spec, spec) : "";
+        // One config may declare many schedules, and each warning is about a different one.
+        const Logger logger = session_->logger().new_instance();
+        if (!changed.empty()) {
+            logger.event(codes::schedule_changed, {spec.name, spec.stream, changed});
+        }
+        warn_if_unlogged(logger, spec, stream);
+        return *declared;
+    }
+}
+
+}  // namespace weir

@@ -1,0 +1,150 @@
+// Creates a handler's instance in this process, and calls it.
+#include <deque>
+
+#include <fmt/core.h>
+
+#include <weir/text.hpp>
+
+#include "handler/abi/library.hpp"
+#include "handler/abi/tables.hpp"
+#include "handler/codes.hpp"
+
+namespace weir::host {
+namespace {
+
+using abi::micros;
+using abi::text;
+
+// One message's headers, parsed.
+class HeaderList {
+  public:
+    explicit HeaderList(std::string_view json) {
+        // A row written by hand may hold anything, and must still reach its handler.
+        if (!find_json_fault(json)) {
+            parsed_ = parse_json(json);
+        }
+        const auto* object = parsed_.get_if<Object>();
+        if (object == nullptr) {
+            return;
+        }
+        headers_.reserve(object->size());
+        for (const Field& field : *object) {
+            if (const auto* value = field.value.get_if<std::string>()) {
+                headers_.push_back({sizeof(weir_header), text(field.name), text(*value)});
+                list_.push_back(&headers_.back());
+            }
+        }
+    }
+
+    void attach_to(weir_message& message) const {
+        message.headers = list_.data();
+        message.header_count = list_.size();
+    }
+
+  private:
+    Value parsed_;
+    std::vector<weir_header> headers_;
+    std::vector<const weir_header*> list_;
+};
+
+weir_message to_message(const Dispatch& dispatch) {
+    const backend::Row& row = *dispatch.row;
+    return {.size = sizeof(weir_message),
+            .attempt = dispatch.attempt,
+            .id = row.id,
+            .payload = text(row.payload),
+            .key = text(row.key),
+            .routing_key = text(row.routing_key),
+            .idempotency_key = text(row.idempotency_key),
+            .produced_at = micros(row.produced_at),
+            .deliver_at = micros(row.deliver_at),
+            .scheduled_at = micros(row.scheduled_at),
+            .timeout = dispatch.timeout.count(),
+            .rank = row.rank.value_or(0),
+            .schema_version = row.schema_version,
+            .compact = row.rank.has_value()};
+}
+
+// Its buffers only grow, so that a call allocates nothing unless a message has headers.
+class Instance final : public Handler {
+  public:
+    Instance(const weir_handler& functions, const Description& description,
+             const Placement& placement, std::unique_ptr<Services> services)
+        : functions_(functions), host_(description.settings, placement, std::move(services)) {
+        if (functions_.create != nullptr && !functions_.create(&host_, &state_)) {
+            throw Error(codes::handler_not_created,
+                        escape_controls(fmt::format("the handler {} refused to start: {}",
+                                                    description.name, host_.refusal)),
+                        {{"handler", description.name}});
+        }
+    }
+
+    ~Instance() override {
+        if (functions_.destroy != nullptr) {
+            functions_.destroy(state_);
+        }
+    }
+
+    void handle(Call& call) override {
+        const std::span<const Dispatch> dispatches = call.messages();
+        if (dispatches.empty()) {
+            return;
+        }
+        if (messages_.size() < dispatches.size()) {
+            grow(dispatches.size());
+        }
+        for (std::size_t i = 0; i < dispatches.size(); ++i) {
+            messages_[i] = to_message(dispatches[i]);
+            if (const std::string_view json = dispatches[i].row->headers; !json.empty()) {
+                headers_.emplace_back(json).attach_to(messages_[i]);
+            }
+        }
+        view_.call = &call;
+        view_.message_count = dispatches.size();
+        functions_.handle(state_, &view_);
+        if (!headers_.empty()) {
+            headers_.clear();
+        }
+    }
+
+    void kill() noexcept override {}
+
+  private:
+    void grow(std::size_t count) {
+        messages_.resize(count);
+        list_.clear();
+        for (const weir_message& message : messages_) {
+            list_.push_back(&message);
+        }
+        view_.messages = list_.data();
+    }
+
+    const weir_handler functions_;
+    const abi::Host host_;
+    abi::CallView view_{host_};
+    void* state_ = nullptr;
+
+    std::vector<weir_message> messages_;
+    std::vector<const weir_message*> list_;
+    std::deque<HeaderList> headers_;
+};
+
+}  // namespace
+
+void Library::check(const Object& settings) const {
+    const abi::Host host(description_.settings, {.settings = settings}, nullptr);
+    if (functions_.check != nullptr && !functions_.check(&host)) {
+        throw Error(codes::invalid_config,
+                    escape_controls(fmt::format("the handler {} refuses its settings: {}",
+                                                description_.name, host.refusal)),
+                    {{"handler", description_.name}})
+            .with_fix("Correct the setting. `runner plugin describe` explains each.");
+    }
+}
+
+std::unique_ptr<Handler> Library::create(const Placement& placement,
+                                         std::unique_ptr<Services> services) const {
+    return std::make_unique<Instance>(functions_, description_, placement, std::move(services));
+}
+
+}  // namespace weir::host

@@ -1,0 +1,33 @@
+#include "handler/codes.hpp"
+
+namespace weir::codes {
+
+const Code& handler_not_created = declare_code({
+    .id = "SQL0262",
+    .recovery = Recovery::transient,
+    .message = "the handler refused to start",
+    .fields = {"error"},
+    .meaning = "A handler's `create` failed, or its worker process could not be started.",
+    .fix = "Act on the handler's own reason, which the error quotes. A runner tries again with "
+           "backoff, and charges no message.",
+});
+
+const Code& undeclared_code = declare_code({
+    .id = "SQL0263",
+    .level = Level::warn,
+    .message = "a handler logged a code that it doesn't declare",
+    .fields = {"handler", "logged_code"},
+    .meaning = "A handler's event has no declaration, so its message and fields are unknown.",
+    .fix = "Add the code to those that the handler declares, or correct its spelling.",
+});
+
+const Code& trial_failed = declare_code({
+    .id = "SQL0264",
+    .message = "the handler failed its test",
+    .fields = {"error"},
+    .meaning = "In `runner plugin test`, a message crashed the handler, timed out, was left "
+               "unsettled, or had another outcome than --expect names.",
+    .fix = "Look at each message's outcome and error in the result.",
+});
+
+}  // namespace weir::codes

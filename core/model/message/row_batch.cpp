@@ -1,0 +1,82 @@
+#include "model/message/row_batch.hpp"
+
+namespace weir {
+namespace {
+
+Value parse_or_null(std::string_view json) {
+    return json.empty() || find_json_fault(json) ? Value() : parse_json(json);
+}
+
+}  // namespace
+
+void RowBatch::add(std::string_view payload, const MessageFields& fields, Time now) {
+    backend::NewRow row{.payload = payload,
+                        .key = fields.key,
+                        .routing_key = fields.routing_key,
+                        .idempotency_key = fields.idempotency_key,
+                        .schema_version = fields.schema_version,
+                        .deliver_at = fields.delay ? now + *fields.delay : fields.deliver_at};
+    if (fields.compact) {
+        row.rank = fields.rank.value_or(0);
+    }
+    if (!fields.headers.empty()) {
+        Object headers;
+        for (const auto& [name, value] : fields.headers) {
+            headers.push_back({name, value});
+        }
+        row.headers = keep(to_json(headers));
+    }
+    if (fields.options != MessageOptions{} || fields.delay) {
+        Object options = to_object(fields.options);
+        if (fields.delay) {
+            options.push_back({"delay_us", fields.delay->count()});
+        }
+        row.options = keep(to_json(options));
+    }
+    rows_.push_back(row);
+}
+
+void RowBatch::add_copy(backend::NewRow row) {
+    for (std::string_view* text : {&row.payload, &row.key, &row.routing_key, &row.idempotency_key,
+                                   &row.headers, &row.options}) {
+        if (!text->empty()) {
+            *text = keep(std::string(*text));
+        }
+    }
+    rows_.push_back(row);
+}
+
+std::string_view RowBatch::keep(std::string text) { return texts_.emplace_front(std::move(text)); }
+
+MessageOptions stored_options(std::string_view json) { return to_options(parse_or_null(json)); }
+
+std::optional<Duration> stored_delay(std::string_view json) {
+    const Value options = parse_or_null(json);
+    const auto* micros = options["delay_us"].get_if<std::int64_t>();
+    return micros != nullptr ? std::optional(Duration(*micros)) : std::nullopt;
+}
+
+StoredMessage to_message(const backend::Row& row) {
+    StoredMessage message{.id = row.id,
+                          .produced_at = row.produced_at,
+                          .payload = std::string(row.payload),
+                          .fields = {.key = std::string(row.key),
+                                     .routing_key = std::string(row.routing_key),
+                                     .idempotency_key = std::string(row.idempotency_key),
+                                     .compact = row.rank.has_value(),
+                                     .rank = row.rank,
+                                     .schema_version = row.schema_version,
+                                     .deliver_at = row.deliver_at,
+                                     .options = stored_options(row.options)},
+                          .scheduled_at = row.scheduled_at,
+                          .superseded = row.superseded};
+    const Value headers = parse_or_null(row.headers);
+    if (const auto* object = headers.get_if<Object>()) {
+        for (const Field& header : *object) {
+            message.fields.headers.emplace_back(header.name, to_text(header.value));
+        }
+    }
+    return message;
+}
+
+}  // namespace weir

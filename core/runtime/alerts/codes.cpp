@@ -1,0 +1,88 @@
+#include "runtime/alerts/codes.hpp"
+
+#include <weir/alerts.hpp>
+
+namespace weir {
+namespace {
+
+const Code* declare_alert(Code code) {
+    code.level = Level::warn;
+    code.fields.emplace_back("summary");
+    return &declare_code(std::move(code));
+}
+
+// In the order of AlertKind. Each field is a member of the alert's object.
+const std::array<const Code*, Words<AlertKind>::all.size()> alert_codes{
+    declare_alert({
+        .id = "SQL0300",
+        .message = "alert: a group's backlog is ageing",
+        .fields = {"stream", "group"},
+        .meaning = "The oldest message that a group has not committed is older than `backlog_age` "
+                   "in [alerts].",
+        .fix = "Look at `runner consumer get STREAM GROUP`. Resume the group if it is paused. If "
+               "it moves but falls behind, raise its parallelism or add runners.",
+        .procedure = "Messages are not being claimed",
+    }),
+    declare_alert({
+        .id = "SQL0301",
+        .message = "alert: a group has new dead letters",
+        .fields = {"stream", "group"},
+        .meaning = "A message died within `dead_letter_window` in [alerts], and its group holds at "
+                   "least `dead_letters`. It resolves once they are dealt with, or the window "
+                   "passes with no new one.",
+        .fix = "Read the errors with `runner dead list STREAM GROUP`, cure their cause, then use "
+               "`runner dead retry` or `runner dead discard`.",
+        .procedure = "Messages are dead-lettered",
+    }),
+    declare_alert({
+        .id = "SQL0302",
+        .message = "alert: a group has no live runner",
+        .fields = {"stream", "group"},
+        .meaning = "No runner has consumed a group that isn't paused for `no_runner_for` in "
+                   "[alerts].",
+        .fix =
+            "Start a runner whose config has this consumer. If the group is retired, pause it or "
+            "use `runner consumer destroy`: it also holds back retention.",
+        .procedure = "Messages are not being claimed",
+    }),
+    declare_alert({
+        .id = "SQL0303",
+        .message = "alert: a schedule is overdue",
+        .fields = {"schedule", "stream"},
+        .meaning = "An occurrence has been due for longer than `schedule_lateness` in [alerts], "
+                   "and no runner has fired it.",
+        .fix = "Look for SQL0281 or SQL0282 in the runners' logs, which give the cause.",
+    }),
+    declare_alert({
+        .id = "SQL0304",
+        .message = "alert: the outbox is stalled",
+        .meaning = "A committed outbox row has waited for longer than `outbox_age` in [alerts] to "
+                   "be moved to its stream.",
+        .fix = "Look in the runners' logs for errors from the outbox, and in the database for a "
+               "session that holds a lock on Weir's tables.",
+    }),
+    declare_alert({
+        .id = "SQL0305",
+        .message = "alert: a stream has too many partitions",
+        .fields = {"stream"},
+        .meaning = "A stream has more partitions than `partitions` in [alerts]. Each one adds to "
+                   "the time that the database takes to plan a query.",
+        .fix = "Set or shorten the stream's retention, or raise its partition_size. A group that "
+               "is far behind keeps old partitions from being dropped.",
+    }),
+};
+
+}  // namespace
+
+const Code& code_of(AlertKind kind) { return *alert_codes.at(static_cast<std::size_t>(kind)); }
+
+const Code& codes::alert_resolved = declare_code({
+    .id = "SQL0306",
+    .level = Level::info,
+    .message = "an alert resolved",
+    .fields = {"alert", "stream", "group", "schedule", "duration"},
+    .meaning = "The condition of an alert that had started no longer holds.",
+    .fix = "Nothing.",
+});
+
+}  // namespace weir

@@ -1,0 +1,227 @@
+#include <algorithm>
+#include <functional>
+
+#include <weir/metrics.hpp>
+
+#include "runtime/metrics/samples.hpp"
+
+namespace weir {
+namespace {
+
+using enum MetricType;
+
+struct Declaration {
+    Metric metric;
+    std::function<void(const MetricSources&, Samples&)> sample;
+};
+
+Declaration of_database(Metric metric, void (*sample)(const Overview&, Samples&)) {
+    return {std::move(metric), [sample](const MetricSources& sources, Samples& samples) {
+                sample(*sources.overview, samples);
+            }};
+}
+
+Declaration of_runner(Metric metric, std::function<void(const MetricSources&, Samples&)> sample) {
+    metric.scope = MetricScope::runner;
+    return {std::move(metric), std::move(sample)};
+}
+
+template <typename Read>
+Declaration of_groups(const char* name, const char* help, Read read) {
+    return {{name, gauge, {"stream", "group"}, help},
+            [read](const MetricSources& sources, Samples& samples) {
+                for (const GroupStatus& status : sources.overview->groups) {
+                    samples.add({status.group.stream, status.group.name},
+                                std::invoke(read, status));
+                }
+            }};
+}
+
+Declaration of_consumers(const std::string& count, const char* help,
+                         std::uint64_t ConsumerCounts::* field) {
+    return of_runner({"weir_consumer_" + count + "_total", counter, {"stream", "group"}, help},
+                     [field](const MetricSources& sources, Samples& samples) {
+                         for (const ConsumerStats& stats : sources.consumers) {
+                             samples.add({stats.stream, stats.group},
+                                         static_cast<std::int64_t>(stats.counts.*field));
+                         }
+                     });
+}
+
+void stream_heads(const Overview& overview, Samples& samples) {
+    for (const StreamOverview& stream : overview.streams) {
+        samples.add({stream.info.spec.name}, stream.info.head);
+    }
+}
+
+void stream_partitions(const Overview& overview, Samples& samples) {
+    for (const StreamOverview& stream : overview.streams) {
+        samples.add({stream.info.spec.name}, stream.extent.partitions);
+    }
+}
+
+void exceptions(const Overview& overview, Samples& samples) {
+    for (const GroupStatus& status : overview.groups) {
+        const auto add = [&](ExceptionState state, std::int64_t count) {
+            samples.add({status.group.stream, status.group.name, to_string(state)}, count);
+        };
+        add(ExceptionState::ready, status.exceptions.ready);
+        add(ExceptionState::inflight, status.exceptions.inflight);
+        add(ExceptionState::deferred, status.exceptions.deferred);
+        add(ExceptionState::dead, status.exceptions.dead);
+    }
+}
+
+void group_runners(const Overview& overview, Samples& samples) {
+    for (const GroupStatus& status : overview.groups) {
+        samples.add({status.group.stream, status.group.name},
+                    static_cast<std::int64_t>(overview.runners_of(status.group.id)));
+    }
+}
+
+void outbox_depth(const Overview& overview, Samples& samples) {
+    samples.add({}, overview.outbox.depth);
+}
+
+void outbox_age(const Overview& overview, Samples& samples) {
+    samples.add({}, overview.outbox.oldest_age.value_or(Duration()));
+}
+
+void schedule_lateness(const Overview& overview, Samples& samples) {
+    for (const ScheduleInfo& schedule : overview.schedules) {
+        samples.add({schedule.spec.name}, overview.lateness_of(schedule));
+    }
+}
+
+void runners(const Overview& overview, Samples& samples) {
+    samples.add({}, std::ssize(overview.runners));
+}
+
+void alerts(const Overview& overview, Samples& samples) {
+    for (const std::string_view word : Words<AlertKind>::all) {
+        samples.add({word}, std::ranges::count_if(overview.alerts, [&](const Alert& alert) {
+                        return to_string(alert.subject.kind) == word;
+                    }));
+    }
+}
+
+void build_info(const MetricSources& /*sources*/, Samples& samples) { samples.add({version()}, 1); }
+
+void database_up(const MetricSources& sources, Samples& samples) {
+    samples.add({}, sources.overview != nullptr ? 1 : 0);
+}
+
+void leader(const MetricSources& sources, Samples& samples) {
+    samples.add({}, sources.leads ? 1 : 0);
+}
+
+void handler_durations(const MetricSources& sources, Samples& samples) {
+    for (const ConsumerStats& stats : sources.consumers) {
+        samples.add({stats.stream, stats.group}, stats.handler_durations);
+    }
+}
+
+// Zeros are included, so that increase() sees a code's first event.
+void log_events(const MetricSources& sources, Samples& samples) {
+    for (const Code* code : declared_codes()) {
+        const auto found = std::ranges::find(sources.log_counts, code, &CodeCount::code);
+        samples.add(
+            {code->id, to_string(code->level)},
+            found == sources.log_counts.end() ? 0 : static_cast<std::int64_t>(found->count));
+    }
+}
+
+const std::vector<Declaration>& declarations() {
+    using Counts = ConsumerCounts;
+    static const std::vector<Declaration> all{
+        of_database({"weir_stream_head", gauge, {"stream"}, "The last id given out."},
+                    stream_heads),
+        of_database({"weir_stream_partitions", gauge, {"stream"}, "Partitions; 0 on SQLite."},
+                    stream_partitions),
+        of_groups("weir_group_committed", "The id up to which every range is recorded.",
+                  &GroupStatus::committed),
+        of_groups("weir_group_backlog", "Ids between committed and the head.",
+                  &GroupStatus::backlog),
+        of_groups("weir_group_backlog_age_seconds", "The age of the backlog's oldest message.",
+                  [](const GroupStatus& s) { return s.backlog_age.value_or(Duration()); }),
+        of_groups("weir_group_open_leases", "Ranges that a runner holds.",
+                  &GroupStatus::open_leases),
+        of_groups("weir_group_paused", "1 while the group is paused.",
+                  [](const GroupStatus& s) { return s.group.paused ? 1 : 0; }),
+        of_database({"weir_group_exceptions",
+                     gauge,
+                     {"stream", "group", "state"},
+                     "Messages that are ready, inflight, deferred or dead."},
+                    exceptions),
+        of_database({"weir_group_runners",
+                     gauge,
+                     {"stream", "group"},
+                     "Live runners that consume the group."},
+                    group_runners),
+        of_database({"weir_outbox_depth", gauge, {}, "Rows not yet moved to their stream."},
+                    outbox_depth),
+        of_database({"weir_outbox_age_seconds", gauge, {}, "The age of the oldest outbox row."},
+                    outbox_age),
+        of_database({"weir_schedule_lateness_seconds",
+                     gauge,
+                     {"schedule"},
+                     "How long an occurrence has been due without being fired."},
+                    schedule_lateness),
+        of_database({"weir_runners", gauge, {}, "Live runners."}, runners),
+        of_database({"weir_alerts_firing", gauge, {"alert"}, "Alerts that have not resolved."},
+                    alerts),
+
+        of_runner({"weir_build_info", gauge, {"version"}, "Always 1."}, build_info),
+        of_runner({"weir_database_up", gauge, {}, "1 if this scrape could read the database."},
+                  database_up),
+        of_runner({"weir_leader", gauge, {}, "1 on the runner that does upkeep and alerts."},
+                  leader),
+        of_runner({"weir_handler_duration_seconds",
+                   histogram,
+                   {"stream", "group"},
+                   "The time that one run of a handler took."},
+                  handler_durations),
+        of_consumers("claimed", "Messages claimed.", &Counts::claimed),
+        of_consumers("success", "Messages that succeeded.", &Counts::success),
+        of_consumers("superseded", "Messages skipped because they were superseded.",
+                     &Counts::superseded),
+        of_consumers("ready", "Messages set to run again later.", &Counts::ready),
+        of_consumers("deferred", "Messages set aside because their key was busy.",
+                     &Counts::deferred),
+        of_consumers("dead", "Messages dead-lettered.", &Counts::dead),
+        of_consumers("reclaimed", "Expired ranges taken over.", &Counts::reclaimed),
+        of_consumers("quarantined", "Ranges quarantined.", &Counts::quarantined),
+        of_consumers("abandoned", "Handler calls abandoned after their timeout.",
+                     &Counts::abandoned),
+        of_consumers("lease_lost", "Leases lost to another owner.", &Counts::lease_lost),
+        of_runner({"weir_log_events_total",
+                   counter,
+                   {"code", "level"},
+                   "Events of each log code, suppressed ones included."},
+                  log_events),
+    };
+    return all;
+}
+
+}  // namespace
+
+std::vector<Metric> declared_metrics() {
+    std::vector<Metric> metrics;
+    for (const Declaration& declaration : declarations()) {
+        metrics.push_back(declaration.metric);
+    }
+    return metrics;
+}
+
+std::string format_metrics(const MetricSources& sources) {
+    std::string text;
+    for (const auto& [metric, sample] : declarations()) {
+        if (metric.scope == MetricScope::runner || sources.overview != nullptr) {
+            Samples samples(metric, text);
+            sample(sources, samples);
+        }
+    }
+    return text;
+}
+
+}  // namespace weir

@@ -1,0 +1,47 @@
+#include "runtime/upkeep/outbox.hpp"
+
+#include <weir/limits.hpp>
+
+#include "runtime/upkeep/background_task.hpp"
+
+namespace weir {
+namespace {
+
+constexpr Duration outbox_interval = std::chrono::milliseconds(40);
+constexpr Duration outbox_pause_after_error = std::chrono::milliseconds(500);
+
+}  // namespace
+
+Duration OutboxMover::pass(const Context& context) {
+    const Instant start = steady_now();
+    std::vector<StreamId> skipped;
+    for (const auto& [stream, until] : skipped_until_) {
+        if (until > start) {
+            skipped.push_back(stream);
+        }
+    }
+    backend::Moved pass;
+    if (!attempt_task(context, logger_, "outbox", [&] {
+            pass = log_.move_outbox(context, limits::shared_batch_messages_max, skipped);
+        })) {
+        return outbox_pause_after_error;
+    }
+    for (const StreamId stream : pass.streams) {
+        skipped_until_.erase(stream);
+        moved_(stream);
+    }
+    if (const auto& trouble = pass.trouble) {
+        report_failed_task(logger_.with("stream_id", trouble->stream), "outbox", trouble->error);
+        // Streams that are slow to fail leave most of the time to the others, however many they
+        // are.
+        const Instant now = steady_now();
+        const Duration spent = between(start, now);
+        for (const StreamId stream : skipped) {
+            skipped_until_[stream] += spent;
+        }
+        skipped_until_[trouble->stream] = now + std::max(outbox_pause_after_error, 3 * spent);
+    }
+    return pass.more ? Duration() : outbox_interval;
+}
+
+}  // namespace weir

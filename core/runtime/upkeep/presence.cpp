@@ -1,0 +1,84 @@
+#include "runtime/upkeep/presence.hpp"
+
+#include <array>
+
+#include <unistd.h>
+
+#include <weir/text.hpp>
+
+#include "base/random.hpp"
+#include "runtime/upkeep/background_task.hpp"
+
+namespace weir {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration announce_interval = 10s;
+constexpr Duration row_lifetime = 3 * announce_interval;
+constexpr Duration leave_patience = 1s;
+
+std::string host_name() {
+    std::array<char, 256> name{};
+    return gethostname(name.data(), name.size() - 1) == 0 ? to_valid_utf8(name.data()) : "unknown";
+}
+
+}  // namespace
+
+Presence::Presence(backend::Coordination& coordination, Logger logger, std::vector<GroupId> groups)
+    : coordination_(coordination),
+      logger_(std::move(logger)),
+      self_{.id = random_hex(12),
+            .host = host_name(),
+            .pid = getpid(),
+            .version = std::string(version()),
+            .groups = std::move(groups)} {
+    announce({});
+    thread_ = std::jthread([this](const std::stop_token& stop) {
+        while (true) {
+            std::unique_lock lock(mutex_);
+            changed_.wait_for(lock, stop, announce_interval, [&] { return !announced_; });
+            lock.unlock();
+            if (stop.stop_requested()) {
+                return;
+            }
+            announce({.stop = stop});
+        }
+    });
+}
+
+Presence::~Presence() {
+    thread_ = {};
+    try {
+        coordination_.leave(Context{}.within(leave_patience), self_.id);
+    } catch (const Error& error) {
+        logger_.debug("the presence row is left to lapse", {{"error", error.to_value()}});
+    }
+}
+
+void Presence::set_groups(std::vector<GroupId> groups) {
+    const std::scoped_lock lock(mutex_);
+    self_.groups = std::move(groups);
+    announced_ = false;
+    changed_.notify_one();
+}
+
+bool Presence::check_lead(const Context& context) {
+    const std::vector<RunnerInfo> runners = coordination_.runners(context);
+    first_ = !runners.empty() && runners.front().id == self_.id;
+    return leads();
+}
+
+void Presence::announce(const Context& context) {
+    std::unique_lock lock(mutex_);
+    const RunnerInfo self = self_;
+    announced_ = true;
+    lock.unlock();
+    attempt_task(context, logger_, "presence", [&] {
+        const Instant sent_at = steady_now();
+        coordination_.announce(context, self, row_lifetime);
+        stands_until_ = sent_at + row_lifetime;
+    });
+}
+
+}  // namespace weir
