@@ -195,7 +195,7 @@ class Claims final : public backend::Claims {
     void read_claimed(const Context& context, StreamId stream, GroupId group,
                       const std::vector<std::int64_t>& numbers,
                       backend::ClaimedExceptions& claimed) {
-        constexpr std::size_t width = 6;
+        constexpr std::size_t width = 7;
         std::vector<MessageId> ids;
         for (std::size_t i = 0; i < numbers.size(); i += width) {
             ids.push_back(numbers[i]);
@@ -214,7 +214,8 @@ class Claims final : public backend::Claims {
                                     .failures = static_cast<std::int32_t>(numbers[i + 2]),
                                     .concurrency = static_cast<Concurrency>(numbers[i + 3]),
                                     .suspect = numbers[i + 4] != 0,
-                                    .expired = numbers[i + 5] != 0});
+                                    .expired = numbers[i + 5] != 0,
+                                    .reclaims = static_cast<std::int32_t>(numbers[i + 6])});
         }
         if (!orphans.empty()) {
             pool_.write(context, "CALL routine.drop_orphans($1, $2)",

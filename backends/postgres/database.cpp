@@ -28,6 +28,8 @@ class Database final : public backend::Database {
         postgres::finish_migration(pool_, context);
     }
 
+    [[nodiscard]] std::size_t concurrency() const override { return pool_.settings().pool_size; }
+
     Time now(const Context& context) override {
         return pool_
             .read(context, "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint")

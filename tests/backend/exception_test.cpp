@@ -275,4 +275,18 @@ TEST_CASE_METHOD(Fixture, "a discard removes all but inflight rows, and keeps th
     CHECK(retained() == Ids{1, 2, 3});
 }
 
+TEST_CASE_METHOD(Fixture, "a row counts its leases that ran out, until a run of it is recorded") {
+    fill(1);
+    leave_as({{.id = 1}});
+    for (const std::int32_t reclaims : {1, 2}) {
+        claim_exceptions(1, no_time);
+        tick();
+        const ExceptionLease lease = claim_exceptions();
+        CHECK(lease.rows.at(0).reclaims == reclaims);
+        settle(lease, {.unfinished = {{.id = 1}}});
+    }
+    settle(claim_exceptions(), {.unfinished = {{.id = 1, .attempts = 1}}});
+    CHECK(claim_exceptions().rows.at(0).reclaims == 0);
+}
+
 }  // namespace weir::test

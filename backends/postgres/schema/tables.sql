@@ -177,6 +177,7 @@ CREATE TABLE weir.exception_rows (
     concurrency text COLLATE "C" NOT NULL,
     key         text COLLATE "C",
     last_error  text,
+    reclaims    integer NOT NULL DEFAULT 0,  -- leases that ran out since its last recorded run
     PRIMARY KEY (group_id, id)
 ) WITH (vacuum_truncate = false);
 CREATE INDEX exceptions_due ON weir.exception_rows (group_id, suspect, due_at, id)

@@ -27,6 +27,7 @@ class File {
     File(FileSettings settings, Logger logger);
 
     [[nodiscard]] const std::string& path() const { return settings_.path; }
+    [[nodiscard]] std::size_t connections() const { return settings_.readers + 1; }
     [[nodiscard]] const Logger& logger() const { return logger_; }
 
     // Runs `work` on one snapshot, and returns its result. Never waits for a writer.

@@ -18,3 +18,6 @@ CREATE TABLE weir_lease_time (
     name       TEXT PRIMARY KEY,
     renewed_at INTEGER NOT NULL
 ) WITHOUT ROWID;
+
+-- How many of the row's leases have run out since its last recorded run.
+ALTER TABLE weir_exception ADD COLUMN reclaims INTEGER NOT NULL DEFAULT 0;

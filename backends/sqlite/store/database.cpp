@@ -50,6 +50,8 @@ class SqliteDatabase final : public Part<Database> {
         file().write_schema(context, sqlite::finish_migration);
     }
 
+    [[nodiscard]] std::size_t concurrency() const override { return file().connections(); }
+
     // Every process that can open the file is on this machine.
     Time now(const Context& context) override {
         context.check();

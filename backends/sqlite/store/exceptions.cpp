@@ -84,7 +84,7 @@ class Selection {
         for (const Candidate& row : taken_) {
             tx_.run(R"(UPDATE weir_exception
                        SET expired = expired OR state = 'inflight', state = 'inflight', token = ?3,
-                           due_at = ?4, updated_at = ?5
+                           reclaims = reclaims + (state = 'inflight'), due_at = ?4, updated_at = ?5
                        WHERE group_id = ?1 AND message_id = ?2)",
                     cursor_.group, row.id, request_.claim.token, tx_.now() + request_.claim.lease,
                     tx_.now());
@@ -178,14 +178,14 @@ class Selection {
 ClaimedExceptions held_under(Transaction& tx, const Cursor& cursor, Token token) {
     ClaimedExceptions claimed{.now = tx.now()};
     RowReader reader(tx, cursor.stream);
-    for (const auto [id, attempts, failures, concurrency, suspect, expired] :
-         tx.query<MessageId, std::int32_t, std::int32_t, Concurrency, bool, bool>(
-             R"(SELECT message_id, attempts, failures, concurrency, suspect, expired
+    for (const auto [id, attempts, failures, concurrency, suspect, expired, reclaims] :
+         tx.query<MessageId, std::int32_t, std::int32_t, Concurrency, bool, bool, std::int32_t>(
+             R"(SELECT message_id, attempts, failures, concurrency, suspect, expired, reclaims
                 FROM weir_exception INDEXED BY weir_exception_token
                 WHERE group_id = ?1 AND token = ?2 ORDER BY message_id)",
              cursor.group, token)) {
         if (reader.add(id)) {
-            claimed.rows.push_back({attempts, failures, concurrency, suspect, expired});
+            claimed.rows.push_back({attempts, failures, concurrency, suspect, expired, reclaims});
         }
     }
     claimed.messages = reader.take();

@@ -24,7 +24,8 @@ void write_results(Transaction& tx, const Cursor& cursor, const Results& results
                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
                   ON CONFLICT DO UPDATE SET state = ?3, due_at = ?4, attempts = ?5, failures = ?6,
                       suspect = ?7, concurrency = ?8, updated_at = ?9, key = ?10,
-                      last_error = coalesce(?11, last_error), token = NULL, expired = 0)",
+                      last_error = coalesce(?11, last_error), token = NULL, expired = 0,
+                      reclaims = iif(?5 > attempts, 0, reclaims))",
                cursor.group, row.id, row.state, due_time(row, tx.now()), row.attempts, row.failures,
                row.suspect, row.concurrency, tx.now(), row.key, row.error);
         if (!row.key.empty()) {

@@ -54,6 +54,9 @@ class Database {
     // Makes the writes of earlier releases fail, and drops what only they needed.
     virtual void finish_migration(const Context& context) = 0;
 
+    // How many calls can make progress at once. Further ones only wait for those.
+    [[nodiscard]] virtual std::size_t concurrency() const = 0;
+
     [[nodiscard]] virtual Time now(const Context& context) = 0;
 
     // Runs one of the descriptor's diagnostics. Each row maps column names to text or null.

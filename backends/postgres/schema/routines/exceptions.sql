@@ -62,8 +62,8 @@ BEGIN
     END IF;
 END $$;
 
--- `p_rows` comes back with six numbers for each row, in id order: its id, attempts, failures,
--- concurrency, and whether it is a suspect and expired.
+-- `p_rows` comes back with seven numbers for each row, in id order: its id, attempts, failures,
+-- concurrency, whether it is a suspect and expired, and its reclaims.
 CREATE PROCEDURE routine.claim_exceptions(
     p_group bigint, p_token bigint, p_messages_max bigint, p_lease bigint, p_bytes_max bigint,
     p_unanswered bigint[], p_stamp text,
@@ -125,12 +125,13 @@ BEGIN
         WITH claimed AS (
             UPDATE weir.exception_rows
             SET expired = expired OR (state = 'inflight' AND token <> p_token), state = 'inflight',
+                reclaims = reclaims + (state = 'inflight' AND token <> p_token)::integer,
                 token = p_token, due_at = p_now + p_lease, updated_at = p_now
             WHERE ctid = ANY (v_places) AND coalesce(id <= v_last, true)
-            RETURNING id, attempts, failures, concurrency, suspect, expired, key)
+            RETURNING id, attempts, failures, concurrency, suspect, expired, reclaims, key)
         SELECT string_agg(concat_ws(' ', id, attempts, failures,
                                     array_position('{parallel,exclusive,ordered}', concurrency) - 1,
-                                    suspect::integer, expired::integer), ' '),
+                                    suspect::integer, expired::integer, reclaims), ' '),
                array_agg(key) FILTER (WHERE concurrency = 'exclusive')
         INTO p_rows, v_keys FROM (SELECT * FROM claimed ORDER BY id) in_order;
         PERFORM routine.arm(grp.id, v_keys, p_now) WHERE v_keys IS NOT NULL;

@@ -163,7 +163,7 @@ CREATE FUNCTION routine.rows_of(p_group integer, r routine.results, p_now bigint
 RETURNS SETOF weir.exception_rows LANGUAGE sql IMMUTABLE AS $$
     SELECT id, p_now, CASE WHEN state = 'ready' THEN greatest(p_now + delay, not_before) END,
            NULL::bigint, p_group, attempts::integer, failures::integer, suspect = 1, false, state,
-           concurrency, key, error
+           concurrency, key, error, 0
     FROM (SELECT unnest(r.ids), unnest(r.states), unnest(r.attempts), unnest(r.failures),
                  unnest(r.suspects), unnest(r.concurrencies), unnest(r.keys), unnest(r.errors),
                  unnest(r.delays), unnest(r.not_befores))
@@ -182,6 +182,7 @@ BEGIN
         SET updated_at = p_now, due_at = excluded.due_at, token = NULL, attempts = excluded.attempts,
             failures = excluded.failures, suspect = excluded.suspect, expired = false,
             state = excluded.state, concurrency = excluded.concurrency,
+            reclaims = CASE WHEN excluded.attempts > e.attempts THEN 0 ELSE e.reclaims END,
             last_error = coalesce(excluded.last_error, e.last_error);
     ELSIF r.ids <> '{}' THEN
         INSERT INTO weir.exception_rows SELECT * FROM routine.rows_of(grp.id, r, p_now);

@@ -70,8 +70,11 @@ struct ClaimedException {
     std::int32_t failures = 0;  // of those, the ones charged to the current budget
     Concurrency concurrency = Concurrency::parallel;
     bool suspect = false;
-    bool expired =
-        false;  // it was inflight under a lease that ran out, and no result is recorded since
+
+    // It was inflight under a lease that ran out, and nothing has been recorded of it since.
+    bool expired = false;
+    // How many of its leases have run out since a record last raised its `attempts`.
+    std::int32_t reclaims = 0;
 };
 
 struct ClaimedExceptions {
