@@ -28,13 +28,13 @@ struct Proxied {
 TEST_CASE_METHOD(Proxied, "a produce whose reply is lost is stored once") {
     const Drill weir(database, "");
     weir.put({{"1", {.idempotency_key = "taken"}}});
-    proxy.drop_reply_to("weir.append");
+    proxy.drop_reply_to(routine_name("append"));
     const std::vector<Message> batch{{"2"}, {"0", {.idempotency_key = "taken"}}, {"3"}};
     CHECK(weir.jobs().produce({}, batch) ==
           std::vector<Produced>{{2, false}, {1, true}, {3, false}});
     CHECK(proxy.replies_dropped() == 1);
 
-    proxy.drop_reply_to("weir.append");
+    proxy.drop_reply_to(routine_name("append"));
     const Finished produced = weir.ok({"produce", "jobs", "4"});
     CHECK(parse_log(produced.err, "SQL0019").size() == 1);
     CHECK_THAT(produced.err, Catch::Contains("connection") && !Catch::Contains("encoding"));
@@ -60,7 +60,7 @@ TEST_CASE_METHOD(Proxied, "a claim or a result whose reply is lost is applied on
     CAPTURE(call);
     const Drill weir(database, "message.base_delay = '1ms'");
     weir.put({{"1"}, {probe(R"("outcome":"retry","times":1)")}});
-    proxy.drop_reply_to("weir." + call);
+    proxy.drop_reply_to(routine_name(call));
     const std::string log = weir.drain();
     CHECK(proxy.replies_dropped() == 1);
     CHECK(parse_log(log, "SQL0019").size() == (call.starts_with("record") ? 1 : 0));
@@ -90,7 +90,7 @@ TEST_CASE_METHOD(Proxied, "a claim that arrives after its resend gives its sende
         }
     };
     put(probe(R"("sleep_ms":700)"));
-    proxy.strand_at(as_exceptions ? "weir.claim_exceptions" : "weir.claim_range");
+    proxy.strand_at(routine_name(as_exceptions ? "claim_exceptions" : "claim_range"));
     Process sender = weir.start();
     REQUIRE(eventually([&] { return proxy.requests_stranded() == 1; }));
     weir.wait_for_start(1);

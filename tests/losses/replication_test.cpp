@@ -71,7 +71,7 @@ TEST_CASE("the writable server is found among several hosts, however they are gi
     // One standby alone can still be read.
     database.set("url", postgres_url(standby.port(), database.name()));
     weir.configure("");
-    CHECK(column(weir.json({"stream", "list"}), "name") == Texts{"jobs"});
+    CHECK(column(weir.json({"stream", "list"}), "head") == Texts{"0"});
 }
 
 // docs/deploying.md gives this recipe.

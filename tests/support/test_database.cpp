@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include <weir/system.hpp>
+
 #include "support/postgres_server.hpp"
 
 namespace weir::test {
@@ -74,6 +76,10 @@ SqlSession TestDatabase::session() const {
 
 std::string TestDatabase::table(const std::string& name) const {
     return (is_sqlite() ? "weir_" : "weir.") + name;
+}
+
+std::string routine_name(const std::string& name) {
+    return fmt::format("weir.r{}_{}", routines_version, name);
 }
 
 std::vector<Engine> both_engines() {

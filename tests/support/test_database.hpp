@@ -65,6 +65,9 @@ class TestDatabase {
     DatabaseConfig config_;
 };
 
+// One of this build's PostgreSQL routines, such as "weir.r2_append" for "append".
+[[nodiscard]] std::string routine_name(const std::string& name);
+
 // SQLite and PostgreSQL. While working on one, WEIR_TEST_ONLY=sqlite or postgres leaves out the
 // other.
 [[nodiscard]] std::vector<Engine> both_engines();
