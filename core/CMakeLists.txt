@@ -13,7 +13,7 @@ target_link_libraries(weir
 # A release keeps programs' source working, but its structs grow, so a program is linked with one.
 set_target_properties(weir PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-set_source_files_properties(base/version.cpp PROPERTIES
+set_source_files_properties(model/version.cpp PROPERTIES
     COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 
 # The targets that find_package(weir) gives, under the same names here.

@@ -216,10 +216,14 @@ void Connection::drop() const { shutdown(socket_, SHUT_RDWR); }
 
 void Connection::cancel() const {
     // It opens a connection of its own, with no deadline.
-    std::thread([cancel = state_->cancel] {
-        std::array<char, 256> ignored{};
-        PQcancel(cancel.get(), ignored.data(), ignored.size());
-    }).detach();
+    try {
+        std::thread([cancel = state_->cancel] {
+            std::array<char, 256> ignored{};
+            PQcancel(cancel.get(), ignored.data(), ignored.size());
+        }).detach();
+    } catch (const std::system_error&) {
+        drop();  // the process can start no more threads
+    }
 }
 
 }  // namespace weir::postgres

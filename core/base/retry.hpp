@@ -15,15 +15,17 @@ inline constexpr Duration quiet_retries = std::chrono::seconds(1);
 // The waits between tries of a call to the database: doubling from 10 ms, with jitter.
 class RetryPause {
   public:
-    explicit RetryPause(Duration longest = std::chrono::milliseconds(500)) : longest_(longest) {}
+    RetryPause() = default;
+    explicit RetryPause(Duration longest) : longest_(longest) {}
 
-    [[nodiscard]] Duration next() {
+    // `jitter` is from 0 to 1.
+    [[nodiscard]] Duration next(double jitter = random_fraction()) {
         const Duration pause = std::exchange(next_, std::min(next_ * 2, longest_));
-        return std::chrono::duration_cast<Duration>(pause * (0.5 + random_fraction() / 2));
+        return std::chrono::duration_cast<Duration>(pause * (0.5 + jitter / 2));
     }
 
   private:
-    Duration longest_;
+    Duration longest_ = std::chrono::milliseconds(500);
     Duration next_ = std::chrono::milliseconds(10);
 };
 

@@ -22,16 +22,15 @@ std::size_t Finish::bytes() const {
     return total;
 }
 
-Batch::Batch(const Lease& claimed, std::shared_ptr<const Policy> claimed_under)
+Batch::Batch(Claimed claimed, std::shared_ptr<const Policy> claimed_under)
     : policy(std::move(claimed_under)),
-      claim(claimed),
-      lease_end(claim.requested_at + policy->budget().lease()),
-      heads_read_at(claim.requested_at),
-      progress_at(claim.requested_at),
+      claim(std::move(claimed)),
       token(claim.token),
+      ids(claim.ids),
+      lease_end(claim.requested_at + policy->budget().lease()),
       recorded_at(claim.requested_at),
-      low_(claim.ids.low),
-      high_(claim.ids.high) {}
+      progress_at(claim.requested_at),
+      heads_read_at(claim.requested_at) {}
 
 void Batch::load(backend::Rows rows) {
     rows_ = std::move(rows);
@@ -39,107 +38,127 @@ void Batch::load(backend::Rows rows) {
     for (std::size_t i = 0; i < items_.size(); ++i) {
         items_[i].row = &rows_.rows[i];
     }
-    unfinished_ = held = items_.size();
+    waiting_ = held = items_.size();
 }
 
 const Options& Batch::keep(const Options& options) { return options_.emplace_back(options); }
 
-Item* Batch::take() {
-    while (may_start_more()) {
-        Item* item = next_in_turn();
-        if (item == nullptr) {
+std::vector<Item*> Batch::take(std::size_t count_max, bool heads_are_fresh) {
+    std::vector<Item*> taken;
+    taken.reserve(std::min(count_max, waiting_));
+    for (Item* item = nullptr; taken.size() < count_max && (item = next_in_turn()) != nullptr;) {
+        const Item* leader = item->leader;
+        const bool must_wait = item->behind_exception && item->concurrency == Concurrency::ordered;
+        // Finishing a message lets its follower go, so that too must wait for the leader's end.
+        const bool may_follow = leader != nullptr && leader->place < taken.size() &&
+                                taken[leader->place] == leader && !must_wait && !item->superseded;
+        if (leader != nullptr && leader->state != Item::State::finished && !may_follow) {
+            item->parked = true;
+        } else if (must_wait) {
+            finish(*item, deferred(*item));
+        } else if (item->superseded) {
+            finish(*item, superseded(*this, *item));
+        } else if (item->row->rank && !heads_are_fresh) {
+            again_.push(item);
+            needs_heads = true;
             break;
-        }
-        Item::State waiting = Item::State::waiting;
-        if (item->state.compare_exchange_strong(waiting, Item::State::running)) {
-            return item;
+        } else {
+            set_state(*item, Item::State::handed_out);
+            item->place = static_cast<std::uint32_t>(taken.size());
+            taken.push_back(item);
+            unpark(*item);
         }
     }
-    return nullptr;
+    return taken;
 }
 
 Item* Batch::next_in_turn() {
-    if (out_of_turn_count_ > 0) {
-        const std::scoped_lock lock(mutex_);
-        if (!out_of_turn_.empty()) {
-            Item* item = out_of_turn_.front();
-            out_of_turn_.pop_front();
-            --out_of_turn_count_;
+    while (!again_.empty()) {
+        Item* item = again_.top();
+        again_.pop();
+        if (item->state == Item::State::waiting) {
             return item;
         }
     }
-    // Of the cursor and the message ahead, whichever comes to an item last lets it run.
-    for (std::size_t index = 0; (index = cursor_++) < items_.size();) {
-        Item& item = items_[index];
-        if (!keyed || --item.awaited == 0) {
+    while (cursor_ < items_.size()) {
+        if (Item& item = items_[cursor_++]; item.state == Item::State::waiting) {
             return &item;
         }
     }
     return nullptr;
 }
 
+// Tells the item's follower what it is behind, and gives it another turn if it was passed over.
+void Batch::unpark(Item& item) {
+    if (Item* follower = item.follower) {
+        follower->behind_exception |= item.behind_exception || item.left_live;
+        if (std::exchange(follower->parked, false)) {
+            again_.push(follower);
+        }
+    }
+}
+
 void Batch::put_back(Item& item) {
-    const std::scoped_lock lock(mutex_);
-    item.state = Item::State::waiting;
-    out_of_turn_.push_back(&item);
-    ++out_of_turn_count_;
+    set_state(item, Item::State::waiting);
+    again_.push(&item);
 }
 
 void Batch::finish(Item& item, std::unique_ptr<Finish> finish) {
     if (finish) {
         unrecorded_bytes += finish->bytes();
+        item.left_live = finish->result.state && finish->result.state != ExceptionState::dead;
+        item.finish = std::move(finish);
     }
-    item.finish = std::move(finish);
-    item.state.store(Item::State::finished, std::memory_order_release);
-    if (Item* follower = item.follower) {
-        follower->behind_exception |= item.behind_exception || item.left_live();
-        if (--follower->awaited == 0) {
-            const std::scoped_lock lock(mutex_);
-            out_of_turn_.push_back(follower);
-            ++out_of_turn_count_;
-        }
-    }
-    --unfinished_;
+    set_state(item, Item::State::finished);
+    unpark(item);
 }
 
 void Batch::finish(Item& item, Result result) {
-    finish(item, std::make_unique<Finish>(Finish{.result = std::move(result), .at = steady_now()}));
+    finish(item,
+           std::make_unique<Finish>(Finish{.result = std::move(result), .at = claim.answered_at}));
 }
 
 bool Batch::hand_back() {
-    bool any = false;
-    for (auto item = items_.rbegin(); item != items_.rend(); ++item) {
-        Item::State state = Item::State::waiting;
-        if (item->state.compare_exchange_strong(state, Item::State::returned)) {
-            --unfinished_;
-            any = true;
-        } else if (state == Item::State::running) {
-            break;
+    const std::size_t before = waiting_;
+    for (auto item = items_.rbegin(); waiting_ > 0 && item->state != Item::State::handed_out;
+         ++item) {
+        if (item->state == Item::State::waiting) {
+            set_state(*item, Item::State::returned);
         }
     }
-    return any;
+    return waiting_ < before;
 }
 
-bool Batch::may_start_more() const {
-    return !stale && !lost && unrecorded_bytes < 4 * limits::record_bytes_max;
+void Batch::set_state(Item& item, Item::State state) {
+    const Item::State before = std::exchange(item.state, state);
+    waiting_ += (state == Item::State::waiting ? 1 : 0) - (before == Item::State::waiting ? 1 : 0);
+    handed_out_ +=
+        (state == Item::State::handed_out ? 1 : 0) - (before == Item::State::handed_out ? 1 : 0);
 }
 
-bool Batch::has_work() const {
-    return phase == Phase::open && may_start_more() && (!cursor_at_end() || out_of_turn_count_ > 0);
-}
-
-bool Batch::any_running() const {
-    return std::ranges::any_of(items_,
-                               [](const Item& item) { return item.state == Item::State::running; });
-}
-
-void Batch::set_ids(backend::IdRange ids) {
-    low_ = ids.low;
-    high_ = ids.high;
+std::size_t Batch::startable() const {
+    if (phase != Phase::open || stale || lost || unrecorded_bytes >= 4 * limits::record_bytes_max) {
+        return 0;
+    }
+    return std::min(waiting_, items_.size() - cursor_ + again_.size());
 }
 
 Time Batch::database_time(Instant instant) const {
     return claim.database_now + between(claim.requested_at, instant);
+}
+
+Result deferred(const Item& item) {
+    return {.state = ExceptionState::deferred,
+            .event = DeliveryEvent::deferred,
+            .standing = item.standing};
+}
+
+Result superseded(const Batch& batch, const Item& item) {
+    Result result{.standing = item.standing};
+    if (batch.claim.kind == Kind::exceptions) {
+        result.event = DeliveryEvent::superseded;
+    }
+    return result;
 }
 
 }  // namespace weir::consumer

@@ -1,20 +1,23 @@
-// The messages under one lease, on their way from the claim to the record.
+// The messages under one lease, on their way from the claim to the record. Only the engine touches
+// a batch: workers get a Span of it.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
-#include <mutex>
+#include <queue>
 #include <span>
 #include <vector>
 
 #include <weir/backend/consuming.hpp>
 
 #include "consumer/policy.hpp"
+#include "consumer/retry.hpp"
 
 namespace weir::consumer {
 
+// A lease is on a range of the log, or on some exception rows.
 enum class Kind : std::uint8_t { range, exceptions };
 
 struct Emitted {
@@ -33,119 +36,137 @@ struct Finish {
     [[nodiscard]] std::size_t bytes() const;  // that it adds to a record
 };
 
-// One message. Whoever moves it out of `waiting` owns it, until it is finished or put back.
+// One message of a batch.
 struct Item {
-    enum class State : std::uint8_t { waiting, running, finished, returned };
+    enum class State : std::uint8_t {
+        waiting,
+        handed_out,  // in a worker's span
+        finished,
+        returned,  // to be handed back, unstarted
+    };
 
-    // Set before the batch opens.
     const backend::Row* row = nullptr;
     const Options* options = nullptr;
     Standing standing{};
     Concurrency concurrency = Concurrency::parallel;
-    Item* follower = nullptr;  // the next of its key, which starts only after this one
+    State state = State::waiting;
+    bool recorded = false;
+    bool superseded = false;
+    bool run_unbatched = false;  // it was in a call that failed, and the culprit is unknown
+    bool left_live = false;      // it finished with an exception row that will run again
 
-    // What it still waits for: the batch's cursor, and any message that it follows.
-    std::atomic<std::uint8_t> awaited = 1;
-    bool behind_exception = false;  // set by the one that it follows
+    // The messages of a key that may not run side by side form a line.
+    bool parked = false;            // it was passed over, and waits for its leader
+    bool behind_exception = false;  // an earlier message of its line was left live
+    std::uint32_t place = 0;        // in its span, while it is handed out
+    Item* leader = nullptr;
+    Item* follower = nullptr;
 
-    std::atomic<State> state = State::waiting;
-    std::atomic<bool> superseded = false;
-    bool alone = false;              // its owner's: it runs in a call of its own
-    std::unique_ptr<Finish> finish;  // its owner's; read-only once it is finished
-    bool recorded = false;           // the recorder's
+    std::unique_ptr<Finish> finish;  // until a record takes it
 
     [[nodiscard]] bool restricted() const { return concurrency != Concurrency::parallel; }
-
-    // Whether it finished with an exception row that will run again.
-    [[nodiscard]] bool left_live() const {
-        return finish && finish->result.state && finish->result.state != ExceptionState::dead;
-    }
 };
 
-// Workers take messages and finish them with atomics alone. A lock is used only for the few that
-// come up out of turn.
+class Record;
+
 class Batch {
   public:
     enum class Phase : std::uint8_t {
-        loading,    // claimed, and being read
+        loading,    // claimed, and its messages are being read
         reserving,  // read, but it must learn how its keys stand
         open,
     };
 
-    struct Lease {
+    // What a claim gave.
+    struct Claimed {
         Kind kind = Kind::range;
         backend::Token token{};
-        backend::IdRange ids{};
+        backend::IdRange ids{};  // for exceptions, the span of their ids
         Instant requested_at{};  // from which the lease counts, on this side
+        Instant answered_at{};
         Time database_now{};
         std::int32_t reclaims = 0;
+        bool reclaimed = false;
+        std::optional<std::vector<MessageId>> pending{};
+        std::size_t size = 0;  // in ids or rows, up to the number that was asked for
     };
 
-    Batch(const Lease& claimed, std::shared_ptr<const Policy> claimed_under);
+    Batch(Claimed claimed, std::shared_ptr<const Policy> claimed_under);
 
-    // For the planner, before the batch opens. An item finished by then is never run.
+    // For the planner, before the batch opens. An item that is finished by then is never run.
     void load(backend::Rows rows);
     const Options& keep(const Options& options);
     [[nodiscard]] std::span<Item> items() { return items_; }
 
-    // Any thread. The next message that may run, now owned by the caller, or null.
-    [[nodiscard]] Item* take();
+    // Hands out up to `count_max` messages, in id order. Each has no unfinished leader, or has it
+    // among them. Messages that must not run after all are finished on the way. Without
+    // `heads_are_fresh`, it stops before a compacted message and sets `needs_heads`.
+    [[nodiscard]] std::vector<Item*> take(std::size_t count_max, bool heads_are_fresh);
+
     void put_back(Item& item);
     void finish(Item& item, std::unique_ptr<Finish> finish);
     void finish(Item& item, Result result);
 
-    // Gives up the unstarted messages after the last running one. Returns whether there were any.
+    // Gives up the waiting messages after the last that is handed out. Returns whether there were
+    // any.
     bool hand_back();
 
-    [[nodiscard]] bool has_work() const;
-    [[nodiscard]] bool cursor_at_end() const { return cursor_ >= items_.size(); }
-    [[nodiscard]] bool any_running() const;
+    // At most how many `take` could give now. It is zero unless the batch may start messages.
+    [[nodiscard]] std::size_t startable() const;
 
-    // How many are waiting or running.
-    [[nodiscard]] std::size_t unfinished() const { return unfinished_; }
-
-    // What the lease covers, as last recorded. For exceptions, the span of their ids.
-    [[nodiscard]] backend::IdRange ids() const { return {low_, high_}; }
-    void set_ids(backend::IdRange ids);
+    [[nodiscard]] std::size_t waiting() const { return waiting_; }
+    [[nodiscard]] std::size_t handed_out() const { return handed_out_; }
+    [[nodiscard]] std::size_t unfinished() const { return waiting_ + handed_out_; }
+    [[nodiscard]] bool has_results() const { return unfinished() < held; }
 
     // The database's clock at `instant`, as near as the claim told it.
     [[nodiscard]] Time database_time(Instant instant) const;
 
     const std::shared_ptr<const Policy> policy;
-    const Lease claim;
-    std::atomic<Phase> phase = Phase::loading;
+    const Claimed claim;
+    Phase phase = Phase::loading;
     bool keyed = false;        // some message is restricted
     bool quarantined = false;  // all of it becomes suspects
-    bool solo = false;         // a suspect, for which the process is kept clear
+    bool suspect = false;      // it is one suspect, for which the process is kept clear
+    bool stale = false;        // a message failed the start rule, so no more start
+    bool lost = false;         // nothing more of it can be recorded
 
-    std::atomic<Instant> lease_end;
-    std::atomic<Instant> heads_read_at;
-    std::atomic<Instant> progress_at;  // when a run last ended
-    std::atomic<bool> stale = false;   // a message failed the start rule, so no more start
-    std::atomic<bool> lost = false;    // nothing more of it can be recorded
-
-    std::atomic<std::size_t> unrecorded_bytes = 0;  // of the messages that have finished
-
-    // The recorder's.
+    // The lease, as last recorded.
     backend::Token token;
+    backend::IdRange ids;
+    Instant lease_end;
     Instant recorded_at;
-    std::size_t held = 0;  // messages that the stored lease still covers
+    std::size_t held = 0;  // messages that it still covers
+
+    Instant progress_at;  // when a run last ended
+    Instant heads_read_at;
+    bool needs_heads = false;
+    bool reading = false;  // a read of its messages or of their heads is under way
+    bool record_at_once = false;
+    std::size_t unrecorded_bytes = 0;
+    std::shared_ptr<Record> unconfirmed;  // sent, and to be sent again until it is answered
+    Retry retry;                          // of its read, its reservation or its record
 
   private:
     [[nodiscard]] Item* next_in_turn();
-    [[nodiscard]] bool may_start_more() const;
+    void unpark(Item& item);
+    void set_state(Item& item, Item::State state);
 
     backend::Rows rows_;
     std::deque<Options> options_;
     std::vector<Item> items_;
-    std::atomic<MessageId> low_;
-    std::atomic<MessageId> high_;
-    std::atomic<std::size_t> cursor_ = 0;
-    std::atomic<std::size_t> unfinished_ = 0;
+    std::size_t waiting_ = 0;
+    std::size_t handed_out_ = 0;
 
-    std::mutex mutex_;
-    std::deque<Item*> out_of_turn_;
-    std::atomic<std::size_t> out_of_turn_count_ = 0;
+    // Items come up in id order at the cursor. Those behind it that may run again wait in `again_`.
+    std::size_t cursor_ = 0;
+    std::priority_queue<Item*, std::vector<Item*>, std::greater<>> again_;
 };
+
+using BatchPtr = std::shared_ptr<Batch>;
+
+// What becomes of a message whose key is busy, and of one that is no longer its key's head.
+[[nodiscard]] Result deferred(const Item& item);
+[[nodiscard]] Result superseded(const Batch& batch, const Item& item);
 
 }  // namespace weir::consumer

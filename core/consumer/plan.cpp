@@ -5,7 +5,6 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
 
-#include "base/random.hpp"
 #include "consumer/codes.hpp"
 #include "model/message/row_batch.hpp"
 
@@ -67,8 +66,8 @@ void note_keys(Batch& batch) {
 
 }  // namespace
 
-void plan_range(Batch& batch, const backend::ClaimedRange& claimed, backend::Rows rows,
-                const Logger& logger) {
+void plan_range(Batch& batch, backend::Rows rows, const Logger& logger) {
+    const Batch::Claimed& claimed = batch.claim;
     if (claimed.pending) {
         std::erase_if(rows.rows, [&](const backend::Row& row) {
             return !std::ranges::binary_search(*claimed.pending, row.id);
@@ -83,9 +82,9 @@ void plan_range(Batch& batch, const backend::ClaimedRange& claimed, backend::Row
             batch.finish(item, superseded(batch, item));
         } else if (item.row->damaged) {
             batch.finish(item, damaged(item));
-        } else if (item.row->deliver_at > claimed.now) {
+        } else if (item.row->deliver_at > claimed.database_now) {
             batch.finish(item, Result{.state = ExceptionState::ready,
-                                      .not_before = due_time(item, claimed.now)});
+                                      .not_before = due_time(item, claimed.database_now)});
         } else if (batch.quarantined) {
             batch.finish(item,
                          Result{.state = ExceptionState::ready, .standing = {.suspect = true}});
@@ -94,7 +93,8 @@ void plan_range(Batch& batch, const backend::ClaimedRange& claimed, backend::Row
     note_keys(batch);
 }
 
-void plan_exceptions(Batch& batch, backend::ClaimedExceptions claimed, const Logger& logger) {
+void plan_exceptions(Batch& batch, backend::ClaimedExceptions claimed, double jitter,
+                     const Logger& logger) {
     batch.load(std::move(claimed.messages));
     resolve_options(batch, logger);
     const Filter& filter = batch.policy->config().filter;
@@ -105,7 +105,8 @@ void plan_exceptions(Batch& batch, backend::ClaimedExceptions claimed, const Log
             .attempts = row.attempts, .failures = row.failures, .suspect = row.suspect};
         item.concurrency = row.concurrency;  // under which the claim let it through
         if (row.expired) {
-            batch.finish(item, after_expiry(item.standing, *item.options, random_fraction()));
+            const bool too_often = row.reclaims >= batch.policy->config().max_range_reclaims;
+            batch.finish(item, after_expiry(item.standing, too_often, *item.options, jitter));
         } else if (item.row->superseded) {
             batch.finish(item, superseded(batch, item));
         } else if (!filter.admits(item.row->routing_key, item.row->schema_version)) {
@@ -165,7 +166,7 @@ bool order_keys(Batch& batch, std::span<const std::string_view> keys,
         if (waiting(item)) {
             runnable.emplace_back(&item, &lane);
         }
-        lane.behind_exception |= item.left_live();
+        lane.behind_exception |= item.left_live;
     }
 
     // Backwards, so that parallel messages after a key's last restricted one stay out of line.
@@ -173,7 +174,7 @@ bool order_keys(Batch& batch, std::span<const std::string_view> keys,
         const auto [item, lane] = *entry;
         if (lane->next != nullptr) {
             item->follower = lane->next;
-            ++lane->next->awaited;
+            lane->next->leader = item;
         }
         if (lane->next != nullptr || item->restricted()) {
             lane->next = item;
@@ -182,18 +183,11 @@ bool order_keys(Batch& batch, std::span<const std::string_view> keys,
     return any_deferred;
 }
 
-Result deferred(const Item& item) {
-    return {.state = ExceptionState::deferred,
-            .event = DeliveryEvent::deferred,
-            .standing = item.standing};
-}
-
-Result superseded(const Batch& batch, const Item& item) {
-    Result result{.standing = item.standing};
-    if (batch.claim.kind == Kind::exceptions) {
-        result.event = DeliveryEvent::superseded;
+void open_batch(Batch& batch, RangeSizer& sizer) {
+    batch.phase = Batch::Phase::open;
+    if (!batch.claim.reclaimed && !batch.suspect) {
+        sizer.observe_claim(batch.claim.kind, batch.claim.size, batch.waiting());
     }
-    return result;
 }
 
 }  // namespace weir::consumer

@@ -8,16 +8,16 @@
 
 #include <weir/log.hpp>
 
-#include "consumer/batch.hpp"
+#include "consumer/range_sizer.hpp"
 
 namespace weir::consumer {
 
 // Loads a range. If it comes out `keyed`, it needs order_keys before it opens.
-void plan_range(Batch& batch, const backend::ClaimedRange& claimed, backend::Rows rows,
-                const Logger& logger);
+void plan_range(Batch& batch, backend::Rows rows, const Logger& logger);
 
-// Loads claimed exceptions, ready to open.
-void plan_exceptions(Batch& batch, backend::ClaimedExceptions claimed, const Logger& logger);
+// Loads claimed exceptions, ready to open. `jitter` is from 0 to 1.
+void plan_exceptions(Batch& batch, backend::ClaimedExceptions claimed, double jitter,
+                     const Logger& logger);
 
 // Each key that a waiting, restricted message has, once.
 [[nodiscard]] std::vector<std::string_view> restricted_keys(Batch& batch);
@@ -27,10 +27,7 @@ void plan_exceptions(Batch& batch, backend::ClaimedExceptions claimed, const Log
 bool order_keys(Batch& batch, std::span<const std::string_view> keys,
                 std::span<const backend::KeyState> states);
 
-// For a message whose key is busy.
-[[nodiscard]] Result deferred(const Item& item);
-
-// For a message that is no longer its key's head.
-[[nodiscard]] Result superseded(const Batch& batch, const Item& item);
+// Lets the batch's messages start, and tells the sizer how many of them are left to run.
+void open_batch(Batch& batch, RangeSizer& sizer);
 
 }  // namespace weir::consumer

@@ -123,9 +123,9 @@ Result after_run(const host::Verdict& verdict, Standing before, const Options& o
     return result;
 }
 
-Result after_expiry(Standing before, const Options& options, double jitter) {
+Result after_expiry(Standing before, bool too_often, const Options& options, double jitter) {
     Result result{.state = ExceptionState::ready, .standing = before};
-    result.standing.suspect = true;
+    result.standing.suspect = before.suspect || too_often;
     if (before.suspect) {
         result.standing.attempts = one_more(before.attempts);
         charge(result, options, jitter);

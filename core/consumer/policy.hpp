@@ -82,7 +82,9 @@ struct Result {
 [[nodiscard]] Result after_run(const host::Verdict& verdict, Standing before,
                                const Options& options, double jitter);
 
-// After its exception's lease ran out. Only a suspect ran alone, so only a suspect is charged.
-[[nodiscard]] Result after_expiry(Standing before, const Options& options, double jitter);
+// After its exception's lease ran out. Only a suspect ran alone, so only a suspect is charged. Any
+// other message runs again, as a suspect if that has happened `too_often`.
+[[nodiscard]] Result after_expiry(Standing before, bool too_often, const Options& options,
+                                  double jitter);
 
 }  // namespace weir::consumer

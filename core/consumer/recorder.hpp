@@ -1,11 +1,31 @@
 #pragma once
 
-#include "consumer/instance.hpp"
+#include "consumer/workers.hpp"
 
 namespace weir::consumer {
 
-// Makes every write under a consumer's leases: it records results, renews, hands back, and reserves
-// keys. Being one thread, it makes them in order. Returns once the queue is closed and empty.
-void run_recorder(Instance& instance);
+// The part of an engine that writes under its leases: it records results, renews, hands messages
+// back and reserves keys. It has one write under way at a time.
+class Recorder {
+  public:
+    Recorder(State& state, const Workers& workers) : state_(state), workers_(workers) {}
+
+    void answered(WriteRecord& call, const std::optional<Error>& error);
+    void answered(ReserveKeys& call, const std::optional<Error>& error);
+
+    void step();
+
+  private:
+    [[nodiscard]] bool wants_record(Batch& batch);
+    void send_record(const BatchPtr& batch);
+    void reserve_next();
+    [[nodiscard]] bool still_busy(const Batch& earlier);
+    void failed(Batch& batch, const Error& error);
+    void fenced(Batch& batch);
+
+    State& state_;
+    const Workers& workers_;
+    bool writing_ = false;
+};
 
 }  // namespace weir::consumer

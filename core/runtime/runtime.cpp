@@ -6,7 +6,7 @@
 #include "client/session.hpp"
 #include "runtime/alerts/watcher.hpp"
 #include "runtime/configured_schedules.hpp"
-#include "runtime/consumers.hpp"
+#include "runtime/consuming/consumers.hpp"
 #include "runtime/upkeep/background_task.hpp"
 #include "runtime/upkeep/clock_watch.hpp"
 #include "runtime/upkeep/outbox.hpp"
@@ -36,11 +36,11 @@ struct Services {
         : session(*client.session()),
           backend(session.unchecked_backend()),
           presence(backend.coordination(), own_logger(), {}),
-          waker(backend),
-          consumers(client, waker) {
+          consumers(client) {
         threads.emplace_back([this](const std::stop_token& stop) {
             const Context context{.stop = stop};
-            OutboxMover mover(backend.log(), [this](StreamId id) { waker.wake(id); }, own_logger());
+            OutboxMover mover(
+                backend.log(), [this](StreamId id) { consumers.wake(id); }, own_logger());
             while (context.sleep(mover.pass(context))) {
             }
         });
@@ -77,7 +77,6 @@ struct Services {
     Session& session;
     backend::Backend& backend;
     Presence presence;
-    consumer::Waker waker;
     Consumers consumers;
     std::vector<std::jthread> threads;
 };

@@ -144,6 +144,27 @@ TEST_CASE("a crash among retries is charged to its own message, and quarantine k
     CHECK(weir.events(3) == Events{"1 success"});
 }
 
+TEST_CASE("retries that lose their lease once run again side by side, and none is a suspect") {
+    ON_BOTH_BACKENDS(database);
+    const Drill weir(database, R"(
+        parallelism = 8
+        poll_interval = "20ms"
+        queue_margin = "500ms"
+        record_margin = "100ms"
+        shutdown_timeout = "1ms"
+        message.timeout = "3s")");
+    weir.put(std::vector<Message>(8, {probe(R"("outcome":"hang")"), {.delay = 1h}}));
+    weir.drain();
+    const Group workers = weir.jobs().group("workers");
+    workers.retry({}, {});
+    for (const std::size_t starts : {8, 16}) {
+        const Process runner = weir.start();
+        REQUIRE(eventually([&] { return weir.ledger().size() >= starts; }));
+    }
+    CHECK(std::ranges::count(weir.ledger(), 1, &LedgerLine::attempt) == 16);
+    CHECK(std::ranges::count(workers.exceptions({}, {}, 8), false, &ExceptionInfo::suspect) == 8);
+}
+
 TEST_CASE("a stop records what finishes, and hands back the rest uncharged") {
     ON_BOTH_BACKENDS(database);
     const Drill weir(database,

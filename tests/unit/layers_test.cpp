@@ -22,8 +22,8 @@ const std::vector<std::string> from_the_bottom{"base",    "model",  "plugin",   
 const std::map<std::string, std::vector<std::string>> public_headers{
     {"base", {"code", "codes", "context", "error", "limits", "log", "text", "time", "value"}},
     {"model",
-     {"backend", "config", "cron", "groups", "message", "names", "schedules", "settings", "streams",
-      "system"}},
+     {"backend", "config", "consumer_stats", "cron", "groups", "message", "names", "schedules",
+      "settings", "streams", "system"}},
     {"client", {"client"}},
     {"handler", {"handler"}},
     {"runtime", {"alerts", "metrics", "overview", "runtime"}}};

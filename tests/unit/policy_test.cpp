@@ -88,13 +88,13 @@ TEST_CASE("ranges start at four for each worker, and settle at a quarter second 
 TEST_CASE("ranges widen over ids that have nothing to run, and narrow again") {
     RangeSizer sizer(1, 10'000);
     for (const std::size_t next : {32, 256, 2048, 10'000}) {
-        sizer.observe_range(sizer.span(), 0);
-        CHECK(sizer.span() == next);
+        sizer.observe_claim(Kind::range, sizer.claim_size(Kind::range), 0);
+        CHECK(sizer.claim_size(Kind::range) == next);
     }
-    sizer.observe_range(10'000, 100);
-    CHECK(sizer.span() == 400);
-    sizer.observe_range(400, 400);
-    CHECK(sizer.span() == 4);
+    sizer.observe_claim(Kind::range, 10'000, 100);
+    CHECK(sizer.claim_size(Kind::range) == 400);
+    sizer.observe_claim(Kind::range, 400, 400);
+    CHECK(sizer.claim_size(Kind::range) == 4);
 }
 
 TEST_CASE("in a binding, only * is special") {

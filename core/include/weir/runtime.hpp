@@ -9,42 +9,9 @@
 #include <vector>
 
 #include <weir/client.hpp>
+#include <weir/consumer_stats.hpp>
 
 namespace weir {
-
-// What one run of a consumer has done. The stop summary, SQL0041, gives the same counts.
-struct ConsumerCounts {
-    std::uint64_t claimed = 0;
-    std::uint64_t success = 0;
-    std::uint64_t superseded = 0;
-    std::uint64_t ready = 0;
-    std::uint64_t deferred = 0;
-    std::uint64_t dead = 0;
-    std::uint64_t reclaimed = 0;
-    std::uint64_t quarantined = 0;
-    std::uint64_t abandoned = 0;
-    std::uint64_t lease_lost = 0;
-};
-
-struct DurationHistogram {
-    static constexpr std::array<Duration, 12> bounds{
-        Duration(100),       Duration(1'000),      Duration(5'000),      Duration(10'000),
-        Duration(50'000),    Duration(100'000),    Duration(500'000),    Duration(1'000'000),
-        Duration(5'000'000), Duration(30'000'000), Duration(60'000'000), Duration(600'000'000)};
-
-    // How many fell in each bucket alone. The last is for those above every bound.
-    std::array<std::uint64_t, bounds.size() + 1> counts{};
-    std::chrono::nanoseconds sum{};
-
-    void add(std::chrono::nanoseconds duration);
-};
-
-struct ConsumerStats {
-    std::string stream{};
-    std::string group{};
-    ConsumerCounts counts{};
-    DurationHistogram handler_durations{};
-};
 
 enum class RunMode : std::uint8_t {
     serve,  // until it is stopped

@@ -1,8 +1,9 @@
-#include "runtime/consumers.hpp"
+#include "runtime/consuming/consumers.hpp"
 
 #include <algorithm>
 
 #include "client/lookup.hpp"
+#include "client/session.hpp"
 
 namespace weir {
 namespace {
@@ -25,27 +26,35 @@ std::vector<LoadedConsumer> load_consumers(const Config& config) {
     return loaded;
 }
 
-Consumers::~Consumers() { request_stop(); }
+Consumers::Consumers(Client client)
+    : client_(std::move(client)),
+      owner_{std::make_shared<Driver>(client_)},
+      waker_(client_.session()->unchecked_backend(), driver_) {}
+
+Consumers::~Consumers() {
+    request_stop();
+    for (const Running& running : running_) {
+        driver_.await_finish(*running.consumer);
+    }
+}
 
 void Consumers::become(const Context& context, const std::vector<LoadedConsumer>& wanted) {
-    std::vector<std::pair<const LoadedConsumer*, std::shared_ptr<consumer::Instance>>> starting;
+    std::list<Running> starting;
     std::vector<const Running*> staying;
     for (const LoadedConsumer& entry : wanted) {
-        const StreamInfo stream_info = client_.stream(entry.config.stream).get(context);
+        const StreamInfo stream = client_.stream(entry.config.stream).get(context);
         const GroupInfo group =
-            find_group(context, *client_.session(), stream_info, entry.config.group.name);
+            find_group(context, *client_.session(), stream, entry.config.group.name);
         const auto same = std::ranges::find_if(running_, [&](const Running& running) {
-            const GroupInfo& its = running.consumer.instance()->group;
-            return its.id == group.id && its.stream == group.stream &&
+            return running.group.id == group.id && running.group.stream == group.stream &&
                    runs_the_same(running.loaded, entry);
         });
         if (same != running_.end()) {
-            same->consumer.instance()->set_policy(group);
+            driver_.tell(same->consumer,
+                         [&](consumer::Engine& engine) { engine.reconfigure(group); });
             staying.push_back(&*same);
         } else {
-            starting.emplace_back(
-                &entry, std::make_shared<consumer::Instance>(client_, stream_info, group,
-                                                             entry.config.tuning, entry.factory));
+            starting.push_back({entry, stream, group});
         }
     }
 
@@ -54,29 +63,38 @@ void Consumers::become(const Context& context, const std::vector<LoadedConsumer>
     for (auto next = running_.begin(); next != running_.end();) {
         const auto running = next++;
         if (std::ranges::find(staying, &*running) == staying.end()) {
-            running->consumer.request_stop();
-            waker_.remove(*running->consumer.instance());
+            begin_stop(*running);
             leaving.splice(leaving.end(), running_, running);
         }
     }
     lock.unlock();
-    leaving.clear();
+    for (const Running& running : leaving) {
+        driver_.await_finish(*running.consumer);
+    }
 
     lock.lock();
-    for (const auto& [entry, instance] : starting) {
+    for (Running& entry : starting) {
         if (!stopping_) {
-            running_.emplace_back(*entry, instance);
-            waker_.add(instance);
+            const ConsumerTuning& tuning = entry.loaded.config.tuning;
+            entry.consumer = driver_.start(entry.stream, entry.group, tuning, entry.loaded.factory);
+            waker_.add(entry.consumer, entry.group, tuning.poll_interval);
+            running_.push_back(std::move(entry));
         }
     }
 }
 
 void Consumers::request_stop() {
     const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-    for (Running& running : running_) {
-        running.consumer.request_stop();
+    if (!std::exchange(stopping_, true)) {
+        for (const Running& running : running_) {
+            begin_stop(running);
+        }
     }
+}
+
+void Consumers::begin_stop(const Running& running) {
+    waker_.remove(running.consumer);
+    driver_.tell(running.consumer, [](consumer::Engine& engine) { engine.stop(); });
 }
 
 std::vector<GroupId> Consumers::groups() const {
@@ -84,7 +102,7 @@ std::vector<GroupId> Consumers::groups() const {
     std::vector<GroupId> ids;
     ids.reserve(running_.size());
     for (const Running& running : running_) {
-        ids.push_back(running.consumer.instance()->group.id);
+        ids.push_back(running.group.id);
     }
     return ids;
 }
@@ -94,16 +112,15 @@ std::vector<ConsumerStats> Consumers::stats() const {
     std::vector<ConsumerStats> all;
     all.reserve(running_.size());
     for (const Running& running : running_) {
-        all.push_back(running.consumer.instance()->stats());
+        all.push_back(driver_.stats(*running.consumer));
     }
     return all;
 }
 
 bool Consumers::idle() const {
     const std::scoped_lock lock(mutex_);
-    return std::ranges::all_of(running_, [](const Running& running) {
-        return running.consumer.instance()->queue.empty();
-    });
+    return std::ranges::none_of(
+        running_, [&](const Running& running) { return driver_.holds_leases(*running.consumer); });
 }
 
 }  // namespace weir

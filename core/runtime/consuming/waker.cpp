@@ -1,36 +1,37 @@
-#include "consumer/waker.hpp"
+#include "runtime/consuming/waker.hpp"
 
 #include <algorithm>
 
-#include <weir/backend.hpp>
+namespace weir {
 
-namespace weir::consumer {
-
-Waker::Waker(backend::Backend& backend)
+Waker::Waker(backend::Backend& backend, Driver& driver)
     : backend_(backend),
+      driver_(driver),
       listener_([this](const std::stop_token& stop) {
           backend_.database().listen(stop, [this](StreamId stream) { wake(stream); });
       }),
       poller_([this](const std::stop_token& stop) { poll_until(stop); }) {}
 
-void Waker::add(const std::shared_ptr<Instance>& instance) {
+void Waker::add(const Driver::ConsumerPtr& consumer, const GroupInfo& group,
+                Duration poll_interval) {
     const std::scoped_lock lock(mutex_);
-    entries_.push_back({instance, steady_now()});
+    entries_.push_back({consumer, group.id, group.stream_id, poll_interval, steady_now()});
     added_ = true;
     changed_.notify_one();
 }
 
-void Waker::remove(const Instance& instance) {
+void Waker::remove(const Driver::ConsumerPtr& consumer) {
     const std::scoped_lock lock(mutex_);
-    std::erase_if(entries_, [&](const Entry& entry) { return entry.instance.get() == &instance; });
+    std::erase_if(entries_, [&](const Entry& entry) { return entry.consumer == consumer; });
 }
 
 void Waker::wake(StreamId stream) {
+    const bool by_append = stream != StreamId{};
     const std::scoped_lock lock(mutex_);
     for (const Entry& entry : entries_) {
-        if (stream == StreamId{} || stream == entry.instance->group.stream_id) {
-            entry.instance->woken = stream != StreamId{};
-            entry.instance->queue.hint(Kind::range);
+        if (!by_append || stream == entry.stream) {
+            driver_.tell(entry.consumer,
+                         [&](consumer::Engine& engine) { engine.woken(by_append); });
         }
     }
 }
@@ -40,13 +41,12 @@ void Waker::poll_until(const std::stop_token& stop) {
     while (!stop.stop_requested()) {
         const Instant now = steady_now();
         Instant next = Instant::max();
-        std::vector<std::shared_ptr<Instance>> due;
+        std::vector<Entry> due;
         for (Entry& entry : entries_) {
             if (entry.poll_at <= now) {
                 // On a common grid, so that groups with the same interval share a poll.
-                const Duration interval = entry.instance->tuning.poll_interval;
-                entry.poll_at = now + interval - (now - epoch_) % interval;
-                due.push_back(entry.instance);
+                entry.poll_at = now + entry.poll_interval - (now - epoch_) % entry.poll_interval;
+                due.push_back(entry);
             }
             next = std::min(next, entry.poll_at);
         }
@@ -60,12 +60,9 @@ void Waker::poll_until(const std::stop_token& stop) {
     }
 }
 
-void Waker::poll(const Context& context, const std::vector<std::shared_ptr<Instance>>& due) {
+void Waker::poll(const Context& context, const std::vector<Entry>& due) {
     std::vector<GroupId> groups;
-    groups.reserve(due.size());
-    for (const auto& instance : due) {
-        groups.push_back(instance->group.id);
-    }
+    std::ranges::transform(due, std::back_inserter(groups), &Entry::group);
     std::vector<backend::Activity> found;
     try {
         found = backend_.claims().poll(context, groups);
@@ -75,16 +72,13 @@ void Waker::poll(const Context& context, const std::vector<std::shared_ptr<Insta
             found.push_back({.group = group, .ranges = true});
         }
     }
-    for (const auto& instance : due) {
-        const auto activity =
-            std::ranges::find(found, instance->group.id, &backend::Activity::group);
-        if (activity != found.end() && activity->ranges) {
-            instance->queue.hint(Kind::range);
-        }
-        if (activity != found.end() && activity->exceptions) {
-            instance->queue.hint(Kind::exceptions);
+    for (const Entry& entry : due) {
+        const auto activity = std::ranges::find(found, entry.group, &backend::Activity::group);
+        if (activity != found.end()) {
+            driver_.tell(entry.consumer,
+                         [&](consumer::Engine& engine) { engine.polled(*activity); });
         }
     }
 }
 
-}  // namespace weir::consumer
+}  // namespace weir

@@ -5,8 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "consumer/consumer.hpp"
-#include "consumer/waker.hpp"
+#include "runtime/consuming/waker.hpp"
 
 namespace weir {
 
@@ -22,7 +21,7 @@ struct LoadedConsumer {
 // The consumers that a runner is running. One thread changes the set; any may read it.
 class Consumers {
   public:
-    Consumers(Client client, consumer::Waker& waker) : client_(std::move(client)), waker_(waker) {}
+    explicit Consumers(Client client);
 
     // Stops them all, side by side.
     ~Consumers();
@@ -35,6 +34,9 @@ class Consumers {
     // Begins to stop them all. After this, `become` starts none.
     void request_stop();
 
+    // The stream has new messages.
+    void wake(StreamId stream) { waker_.wake(stream); }
+
     [[nodiscard]] std::vector<GroupId> groups() const;
     [[nodiscard]] std::vector<ConsumerStats> stats() const;
 
@@ -43,15 +45,24 @@ class Consumers {
 
   private:
     struct Running {
-        Running(LoadedConsumer entry, std::shared_ptr<consumer::Instance> instance)
-            : loaded(std::move(entry)), consumer(std::move(instance)) {}
-
         LoadedConsumer loaded;
-        consumer::Consumer consumer;
+        StreamInfo stream;
+        GroupInfo group;
+        Driver::ConsumerPtr consumer{};
     };
 
+    // An abandoned call may keep the driver, but not its threads.
+    struct DriverOwner {
+        std::shared_ptr<Driver> driver;
+        ~DriverOwner() { driver->shut_down(); }
+    };
+
+    void begin_stop(const Running& running);
+
     const Client client_;
-    consumer::Waker& waker_;
+    const DriverOwner owner_;
+    Driver& driver_ = *owner_.driver;
+    Waker waker_;
 
     mutable std::mutex mutex_;
     std::list<Running> running_;

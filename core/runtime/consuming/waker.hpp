@@ -1,36 +1,34 @@
 #pragma once
 
-#include <condition_variable>
-#include <memory>
-#include <mutex>
-#include <thread>
-#include <vector>
+#include "runtime/consuming/driver.hpp"
 
-#include "consumer/instance.hpp"
-
-namespace weir::consumer {
+namespace weir {
 
 // Tells a runner's consumers when there may be work: at once from the backend's wake-ups, and in
 // any case from one poll for all of them. So an idle group costs neither a query nor a connection.
 class Waker {
   public:
-    explicit Waker(backend::Backend& backend);
+    Waker(backend::Backend& backend, Driver& driver);
 
     // Any thread.
-    void add(const std::shared_ptr<Instance>& instance);
-    void remove(const Instance& instance);
+    void add(const Driver::ConsumerPtr& consumer, const GroupInfo& group, Duration poll_interval);
+    void remove(const Driver::ConsumerPtr& consumer);
     void wake(StreamId stream);  // zero for all
 
   private:
     struct Entry {
-        std::shared_ptr<Instance> instance;
+        Driver::ConsumerPtr consumer;
+        GroupId group{};
+        StreamId stream{};
+        Duration poll_interval{};
         Instant poll_at;
     };
 
     void poll_until(const std::stop_token& stop);
-    void poll(const Context& context, const std::vector<std::shared_ptr<Instance>>& due);
+    void poll(const Context& context, const std::vector<Entry>& due);
 
     backend::Backend& backend_;
+    Driver& driver_;
     const Instant epoch_ = steady_now();
 
     std::mutex mutex_;
@@ -42,4 +40,4 @@ class Waker {
     std::jthread poller_;
 };
 
-}  // namespace weir::consumer
+}  // namespace weir

@@ -1,0 +1,148 @@
+// A run of messages that one worker handles, one call after another.
+//
+// It is the one object that a worker and the engine share. It decides when a message may start, and
+// who is charged when a call goes wrong. Like the engine it reads no clock. Its lock is wanted by
+// the worker alone, but for the engine's brief looks.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include <weir/consumer_stats.hpp>
+
+#include "consumer/batch.hpp"
+#include "handler/handler_host.hpp"
+
+namespace weir::consumer {
+
+class Span {
+  public:
+    struct Rules {
+        std::size_t call_messages_max = 1;
+        bool in_order = true;       // the handler finishes each message of a call before the next
+        Duration slow_threshold{};  // zero is off
+        LeaseBudget budget{};
+        Instant lease_end{};
+    };
+
+    // `items` are as Batch::take gave them. The span keeps the batch's messages alive.
+    Span(std::shared_ptr<const Batch> batch, std::span<Item* const> items, const Rules& rules);
+
+    // The worker's side. The first two are for its own thread, and the rest are those of
+    // host::Call.
+
+    // Ends the last call, if there was one, and begins the next. `crash` is what that call threw.
+    // False once the span is over.
+    [[nodiscard]] bool next_call(Instant now, const std::optional<std::string>& crash = {});
+    [[nodiscard]] std::span<const host::Dispatch> messages() const { return call_messages_; }
+
+    bool settle(std::size_t index, const host::Verdict& verdict, Instant now);
+    void emit(std::size_t index, Emitted emitted);
+    void heartbeat(Instant now);
+    [[nodiscard]] bool stop_requested(Instant now) const;
+    [[nodiscard]] Instant deadline() const;
+
+    // The engine's side.
+
+    // What became of a message, unless it is a plain success or was never run.
+    struct Detail {
+        host::Outcome outcome = host::Outcome::ok;
+        Duration delay{};
+        std::string error{};
+        Instant at{};
+        std::vector<Emitted> emits{};
+    };
+
+    struct Ended {
+        Item* item = nullptr;
+        bool ran = false;  // or else it goes back to its batch
+        bool run_unbatched = false;
+        std::unique_ptr<Detail> detail{};
+    };
+
+    // Something to log.
+    struct Notice {
+        enum class Kind : std::uint8_t { slow, timed_out, abandoned, crashed, cut_short, stale };
+        Kind kind = Kind::slow;
+        const Item* item = nullptr;
+        Instant at{};
+        Duration took{};
+        std::string cause{};
+    };
+
+    // All that has happened since the last report.
+    struct Report {
+        std::vector<Ended> ended{};  // a leader before its follower
+        std::vector<Notice> notices{};
+        DurationHistogram durations{};
+        std::uint64_t runs = 0;
+        Instant last_run_at{};
+    };
+
+    [[nodiscard]] Report report();
+    [[nodiscard]] std::optional<Instant> began_at() const;
+    void set_lease_end(Instant lease_end);
+
+    // `withdraw` takes back the messages that no call has. `close` also tells a call to return
+    // after its present message, and with `lease_lost` to stop at once.
+    void withdraw();
+    void close(bool lease_lost);
+
+    // Each gives up on the call in progress, if there is one, and returns whether it did. After
+    // that, nothing that the worker does counts.
+    bool abandon_if_overdue(Instant now);
+    bool abandon_for_shutdown(Instant now);
+
+  private:
+    struct Slot {
+        enum class State : std::uint8_t { waiting, running, succeeded, failed, withdrawn };
+        Item* item = nullptr;  // which only the engine may follow
+        host::Dispatch dispatch{};
+        const Slot* leader = nullptr;
+        State state = State::waiting;
+        bool run_unbatched = false;
+    };
+
+    // These need the lock.
+    void begin_call(Instant now);
+    void end_call(Instant now, const std::optional<std::string>& crash);
+    [[nodiscard]] bool may_start(const Slot& slot, Instant now);
+    [[nodiscard]] bool unsettled(std::size_t index) const;
+    [[nodiscard]] bool any_unsettled() const { return first_unsettled_ < call_.size(); }
+    void start_timing(Instant now);
+    void finish(std::size_t index, const host::Verdict& verdict, Instant now);
+    void fail(std::string_view error, bool blame_first, Instant now);
+    void time_out(Notice::Kind kind, Instant now);
+    void put_back_unsettled(bool run_unbatched);
+    void put_back(Slot& slot);
+    void withdraw_waiting();
+
+    const std::shared_ptr<const Batch> batch_;
+    mutable std::mutex mutex_;
+    Rules rules_;
+    std::vector<Slot> slots_;
+    std::size_t next_ = 0;  // the first slot that is still waiting
+    std::optional<Instant> began_at_;
+    bool closed_ = false;
+    bool lease_lost_ = false;
+    bool abandoned_ = false;
+    Report report_;
+
+    // The call in progress.
+    bool in_call_ = false;
+    std::vector<Slot*> call_;  // null once settled
+    std::vector<host::Dispatch> call_messages_;
+    std::size_t first_unsettled_ = 0;
+    std::multimap<std::size_t, Emitted> emits_;  // of the unsettled messages
+    std::size_t emitted_bytes_ = 0;
+    Instant started_at_;  // of the call, or of the last settle
+    Instant deadline_;
+    bool told_to_return_ = false;
+};
+
+using SpanPtr = std::shared_ptr<Span>;
+
+}  // namespace weir::consumer

@@ -1,0 +1,340 @@
+#include "consumer/workers.hpp"
+
+#include <algorithm>
+
+#include "consumer/codes.hpp"
+#include "consumer/notices.hpp"
+
+namespace weir::consumer {
+namespace {
+
+using namespace std::chrono_literals;
+using Order = WorkerOrder::Kind;
+
+// How often spans are looked at, and so how late a deadline can be noticed. A span is meant to take
+// a millisecond, so one that outlasts this has its unstarted messages taken back.
+constexpr Duration watch_interval = 10ms;
+
+// How long a span waits for a thread that it shares, before a new worker takes its messages.
+constexpr Duration shared_thread_patience = 50ms;
+
+// How old the knowledge that a compacted message is the head may be, when it is handed out.
+constexpr Duration heads_lifetime = 40ms;
+
+constexpr Duration idle_lifetime = 1min;
+
+// How long workers get to destroy their handlers, once shutdown_timeout has passed.
+constexpr Duration destroy_patience = 200ms;
+
+}  // namespace
+
+void Workers::started(WorkerId id, bool shares_thread) {
+    if (starting_.erase(id) > 0) {
+        Worker& worker = all_.at(id);
+        worker.shares_thread = shares_thread;
+        worker.since = state_.now;
+        idle_.insert(id);
+        create_pause_ = RetryPause(30s);
+    }
+}
+
+void Workers::failed(WorkerId id, const Error& error) {
+    if (starting_.erase(id) == 0) {
+        return;
+    }
+    stop(id, stopping_);
+    if (start_not_before_ <= state_.now) {
+        start_not_before_ = state_.now + create_pause_.next(state_.jitter());
+    }
+    const Duration delay =
+        std::chrono::ceil<std::chrono::milliseconds>(start_not_before_ - state_.now);
+    state_.logger.event(codes::create_failed, {state_.group.name, state_.group.stream_id,
+                                               state_.handler.name, delay, error.to_value()});
+}
+
+void Workers::span_ended(WorkerId id, bool crashed) {
+    if (!busy_.contains(id)) {
+        return;  // it was abandoned or displaced, and has been told to stop
+    }
+    Worker& worker = all_.at(id);
+    end_span(id, worker);
+    if (crashed) {
+        stop(id, stopping_);
+    } else {
+        worker.since = state_.now;
+        idle_.insert(id);
+    }
+}
+
+void Workers::ended(WorkerId id) {
+    all_.erase(id);
+    for (std::set<WorkerId>* set : {&stopping_, &displaced_, &abandoned_}) {
+        set->erase(id);
+    }
+    note_abandoned_count();
+}
+
+void Workers::step() {
+    if (state_.stopping && !shutdown_deadline_) {
+        const LeaseBudget& budget = state_.policy->budget();
+        shutdown_deadline_ =
+            state_.now + state_.tuning.shutdown_timeout.value_or(
+                             budget.timeout_max + budget.timeout_grace + budget.record_margin);
+    }
+    watch_spans();
+    if (!state_.stopping) {
+        assign();
+    }
+    stop_idle_ones();
+    if (!busy_.empty()) {
+        std::ignore = state_.due(watched_at_ + watch_interval);
+    }
+}
+
+bool Workers::any_ready() const { return !too_many_abandoned_ && idle_.size() + busy_.size() > 0; }
+
+bool Workers::any_free() const {
+    return !idle_.empty() ||
+           (starting_.empty() && may_start_one() && start_not_before_ <= state_.now);
+}
+
+bool Workers::all_gone() {
+    return busy_.empty() &&
+           (all_.size() == abandoned_.size() || state_.due(*shutdown_deadline_ + destroy_patience));
+}
+
+void Workers::watch_spans() {
+    if (std::exchange(state_.spans_affected, false) || state_.now >= watched_at_ + watch_interval) {
+        watched_at_ = state_.now;
+        for (const WorkerId id : std::vector(busy_.begin(), busy_.end())) {
+            watch(id, all_.at(id));
+        }
+    }
+}
+
+void Workers::watch(WorkerId id, Worker& worker) {
+    const Instant now = state_.now;
+    const Batch& batch = *worker.batch;
+    Span& span = *worker.span;
+    const std::optional<Instant> began_at = span.began_at();
+    span.set_lease_end(batch.lease_end);
+
+    const bool out_of_time = shutdown_deadline_ && now >= *shutdown_deadline_;
+    if (out_of_time ? span.abandon_for_shutdown(now) : span.abandon_if_overdue(now)) {
+        ++state_.stats.counts.abandoned;
+        end_span(id, worker);
+        state_.actions.orders.push_back({Order::kill, id});
+        stop(id, abandoned_);
+        note_abandoned_count();
+        return;
+    }
+    const bool displaced =
+        !began_at &&
+        (out_of_time || (worker.shares_thread && now >= worker.since + shared_thread_patience));
+    if (displaced || state_.stopping || state_.paused || batch.lost || batch.stale) {
+        span.close(batch.lost);
+    } else if (began_at && now >= *began_at + watch_interval) {
+        span.withdraw();
+    }
+    // The worker may have begun just before the span was closed.
+    if (displaced && !span.began_at()) {
+        end_span(id, worker);
+        stop(id, displaced_);
+        next_is_unshared_ = true;
+    } else {
+        collect(worker);
+    }
+}
+
+// Brings the batch up to date with what the worker has done.
+void Workers::collect(Worker& worker) {
+    Batch& batch = *worker.batch;
+    Span::Report report = worker.span->report();
+    for (Span::Ended& ended : report.ended) {
+        Item& item = *ended.item;
+        if (!ended.ran) {
+            item.run_unbatched = ended.run_unbatched;
+            batch.put_back(item);
+        } else if (Span::Detail* detail = ended.detail.get()) {
+            const Result result = after_run({detail->outcome, detail->delay, detail->error},
+                                            item.standing, *item.options, state_.jitter());
+            batch.finish(item, std::make_unique<Finish>(
+                                   Finish{result, detail->at, std::move(detail->emits)}));
+        } else {
+            batch.finish(item, nullptr);
+        }
+    }
+    for (const Span::Notice& notice : report.notices) {
+        take_notice(state_, batch, notice);
+    }
+    if (report.runs > 0) {
+        batch.progress_at = std::max(batch.progress_at, report.last_run_at);
+        state_.stats.handler_durations += report.durations;
+        state_.sizer.observe(report.runs, report.durations.sum);
+        state_.stalled = false;
+    }
+}
+
+void Workers::end_span(WorkerId id, Worker& worker) {
+    collect(worker);
+    if (state_.gate != nullptr && !worker.batch->suspect) {
+        state_.gate->leave();
+    }
+    worker.batch.reset();
+    worker.span.reset();
+    busy_.erase(id);
+}
+
+void Workers::assign() {
+    std::size_t spans_waiting = 0;
+    for (const BatchPtr& batch : batches_in_turn()) {
+        if (!admitted(*batch)) {
+            continue;
+        }
+        while (!idle_.empty() && batch->startable() > 0 && !batch->needs_heads) {
+            give_span(batch);
+        }
+        if (batch->needs_heads) {
+            read_heads(batch);
+        } else {
+            spans_waiting += (batch->startable() + span_size(*batch) - 1) / span_size(*batch);
+        }
+    }
+    start(std::max<std::size_t>(spans_waiting, idle_.empty() && busy_.empty() ? 1 : 0));
+}
+
+// Those with messages to start. A suspect comes first, and ranges start in the order of their
+// claims.
+std::vector<BatchPtr> Workers::batches_in_turn() const {
+    std::vector<BatchPtr> in_turn;
+    bool ranges_held_up = false;
+    for (const BatchPtr& batch : state_.batches) {
+        const bool range = batch->claim.kind == Kind::range;
+        ranges_held_up = ranges_held_up || (range && batch->phase != Batch::Phase::open);
+        if (batch->startable() > 0 && !(range && ranges_held_up) && !state_.paused) {
+            in_turn.insert(batch->suspect ? in_turn.begin() : in_turn.end(), batch);
+        }
+    }
+    return in_turn;
+}
+
+bool Workers::admitted(const Batch& batch) {
+    if (state_.gate == nullptr || batch.suspect || state_.gate->admits()) {
+        return true;
+    }
+    return state_.due(state_.now + SuspectGate::look_interval);
+}
+
+// A handler that takes many messages in a call gets its share of the batch in one.
+std::size_t Workers::span_size(Batch& batch) const {
+    const auto workers = static_cast<std::size_t>(state_.tuning.parallelism);
+    const std::size_t share = (batch.items().size() + workers - 1) / workers;
+    const std::size_t call_size = std::min(state_.handler.batch_max, share);
+    return std::max(call_size, std::min(state_.sizer.span_size(), share) / call_size * call_size);
+}
+
+void Workers::give_span(const BatchPtr& batch) {
+    const std::vector<Item*> items =
+        batch->take(span_size(*batch), state_.now - batch->heads_read_at <= heads_lifetime);
+    if (items.empty()) {
+        return;
+    }
+    // The oldest worker first, so that the others stay idle and are stopped.
+    const WorkerId id = idle_.extract(idle_.begin()).value();
+    Worker& worker = all_.at(id);
+    worker.batch = batch;
+    worker.since = state_.now;
+    worker.span =
+        std::make_shared<Span>(batch, items,
+                               Span::Rules{.call_messages_max = state_.handler.batch_max,
+                                           .in_order = state_.handler.in_order,
+                                           .slow_threshold = state_.tuning.slow_dispatch_threshold,
+                                           .budget = batch->policy->budget(),
+                                           .lease_end = batch->lease_end});
+    if (state_.gate != nullptr && !batch->suspect) {
+        state_.gate->enter();
+    }
+    if (busy_.empty()) {
+        watched_at_ = state_.now;
+    }
+    busy_.insert(id);
+    state_.actions.orders.push_back({Order::run, id, worker.span});
+}
+
+void Workers::read_heads(const BatchPtr& batch) {
+    if (std::exchange(batch->reading, true)) {
+        return;
+    }
+    ReadHeads call{.batch = batch, .stream = state_.group.stream_id};
+    for (Item& item : batch->items()) {
+        if (item.row->rank && item.state != Item::State::finished) {
+            call.items.push_back(&item);
+            call.keys.push_back(item.row->key);
+        }
+    }
+    state_.request(std::move(call));
+}
+
+void Workers::answered(ReadHeads& call, const std::optional<Error>& error) {
+    Batch& batch = *call.batch;
+    batch.reading = batch.needs_heads = false;
+    batch.heads_read_at = state_.now;
+    if (error) {
+        // They were heads when they were claimed, and running one too many loses nothing.
+        state_.log(batch.claim.kind).debug("could not read heads", {{"error", error->to_value()}});
+        return;
+    }
+    for (std::size_t i = 0; i < call.items.size(); ++i) {
+        call.items[i]->superseded = call.answer[i] != call.items[i]->row->id;
+    }
+}
+
+std::size_t Workers::places_taken() const {
+    return starting_.size() + idle_.size() + busy_.size() + stopping_.size();
+}
+
+bool Workers::may_start_one() const {
+    return !too_many_abandoned_ && std::cmp_less(places_taken(), state_.tuning.parallelism);
+}
+
+// Starts workers until `wanted` are starting.
+void Workers::start(std::size_t wanted) {
+    while (starting_.size() < wanted && may_start_one() && state_.due(start_not_before_)) {
+        const WorkerId id{++last_id_};
+        const bool on_demand = std::exchange(next_is_unshared_, false) || places_taken() > 0;
+        all_[id].on_demand = on_demand;
+        starting_.insert(id);
+        state_.actions.orders.push_back({on_demand ? Order::start_unshared : Order::start, id});
+    }
+}
+
+void Workers::stop(WorkerId id, std::set<WorkerId>& into) {
+    into.insert(id);
+    state_.actions.orders.push_back({Order::stop, id});
+}
+
+void Workers::stop_idle_ones() {
+    if (state_.stopping) {
+        idle_.merge(starting_);
+    }
+    // The newest is the last to be given work, so it has been idle the longest.
+    while (!idle_.empty()) {
+        const WorkerId id = *idle_.rbegin();
+        const Worker& worker = all_.at(id);
+        if (!state_.stopping && !(worker.on_demand && state_.due(worker.since + idle_lifetime))) {
+            break;
+        }
+        idle_.erase(id);
+        stop(id, stopping_);
+    }
+}
+
+void Workers::note_abandoned_count() {
+    const bool too_many = abandoned_.size() >= limits::abandoned_calls_max;
+    if (!std::exchange(too_many_abandoned_, too_many) && too_many) {
+        state_.logger.event(codes::too_many_abandoned,
+                            {state_.group.name, state_.group.stream_id, abandoned_.size()});
+    }
+}
+
+}  // namespace weir::consumer
