@@ -38,7 +38,8 @@ TEST_CASE_METHOD(Blank, "tables are created once, however many processes start t
     CHECK(streams.list(context).size() == 1);
 }
 
-TEST_CASE_METHOD(Fixture, "a slow read ends at a stop, a deadline or the backend's timeout") {
+TEST_CASE_METHOD(Fixture, "a slow read ends at a stop, a deadline or the backend's timeout",
+                 "[sql]") {
     CHECK_FAILS(database.diagnose(context.within(50ms), endless_read, "", ""),
                 codes::deadline_exceeded);
 
@@ -69,7 +70,8 @@ TEST_CASE_METHOD(Fixture, "a write whose context has ended changes nothing") {
     CHECK(retained().empty());
 }
 
-TEST_CASE_METHOD(Fixture, "every consumer warning has a diagnostic, and each of them runs") {
+TEST_CASE_METHOD(Fixture, "every consumer warning has a diagnostic, and each of them runs",
+                 "[sql]") {
     append(std::vector<NewRow>(3, {.payload = "1", .options = R"({"timeout":"1s"})"}));
     settle(claim(2), {.unfinished = {{.id = 1, .state = dead, .suspect = true, .error = "boom"}},
                       .deliveries = {{1, 1, DeliveryEvent::failure, "boom"}}});

@@ -1,0 +1,203 @@
+// Which streams and groups exist.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <weir/codes.hpp>
+
+#include "model/store.hpp"
+
+namespace weir::test::model {
+namespace {
+
+Stream* stream_named(Tables& tables, const std::string& name) {
+    for (auto& [id, stream] : tables.streams) {
+        if (stream.info.spec.name == name) {
+            return &stream;
+        }
+    }
+    return nullptr;
+}
+
+Group* group_named(Tables& tables, StreamId stream, const std::string& name) {
+    for (auto& [id, group] : tables.groups) {
+        if (group.stream == stream && group.spec.name == name) {
+            return &group;
+        }
+    }
+    return nullptr;
+}
+
+GroupInfo info_of(Tables& tables, const Group& group) {
+    const Stream& stream = tables.stream(group.stream);
+    return {.id = group.id,
+            .stream_id = group.stream,
+            .stream = stream.info.spec.name,
+            .name = group.spec.name,
+            .config = group.spec.config,
+            .revision = group.spec.revision,
+            .paused = group.paused,
+            .delivery_log_mode = stream.info.spec.delivery_log_mode,
+            .config_stamp = group.config_stamp(stream)};
+}
+
+GroupStatus status_of(Tables& tables, const Group& group, Time now) {
+    const Stream& stream = tables.stream(group.stream);
+    GroupStatus status{.group = info_of(tables, group),
+                       .head = stream.info.head,
+                       .claimed = group.claimed,
+                       .committed = group.committed()};
+    for (const auto& [low, range] : group.ranges) {
+        status.open_leases += range.token != Token{} ? 1 : 0;
+    }
+    auto& [ready, inflight, deferred, dead] = status.exceptions;
+    for (const auto& [id, row] : group.exceptions) {
+        ++*std::array{&ready, &inflight, &deferred, &dead}.at(static_cast<std::size_t>(row.state));
+        if (!row.live()) {
+            status.last_dead_at = std::max(status.last_dead_at, std::optional(row.updated_at));
+        }
+    }
+    if (const auto first = stream.log.upper_bound(status.committed); first != stream.log.end()) {
+        status.backlog_age = std::max(now - first->second->produced_at, Duration());
+    }
+    return status;
+}
+
+class ModelStreams final : public Part<backend::Streams> {
+  public:
+    using Part::Part;
+
+    backend::Declared<StreamInfo> declare(const Context& context, const StreamSpec& spec) override {
+        const Transaction tx = begin(context);
+        if (Stream* stream = stream_named(*tx, spec.name)) {
+            const StreamInfo before = stream->info;
+            if (spec.revision >= before.spec.revision) {
+                stream->info.spec = spec;
+            }
+            return {.before = before, .after = stream->info};
+        }
+        const StreamId id{++tx->last_id};
+        const std::string uuid = fmt::format("00000000-0000-4000-8000-{:012x}", tx->last_id);
+        return {.after = tx->streams[id].info = {id, uuid, spec, tx.now}};
+    }
+
+    std::optional<StreamInfo> find(const Context& context, const std::string& name) override {
+        const Transaction tx = begin(context);
+        const Stream* stream = stream_named(*tx, name);
+        return stream != nullptr ? std::optional(stream->info) : std::nullopt;
+    }
+
+    std::optional<StreamInfo> find(const Context& context, StreamId id) override {
+        const Transaction tx = begin(context);
+        return tx->streams.contains(id) ? std::optional(tx->stream(id).info) : std::nullopt;
+    }
+
+    std::vector<StreamInfo> list(const Context& context) override {
+        const Transaction tx = begin(context);
+        std::vector<StreamInfo> all;
+        for (const auto& [id, stream] : tx->streams) {
+            all.push_back(stream.info);
+        }
+        std::ranges::sort(all, {}, [](const StreamInfo& info) { return info.spec.name; });
+        return all;
+    }
+
+    StreamExtent extent(const Context& context, StreamId id) override {
+        const Transaction tx = begin(context);
+        const auto& log = tx->stream_or_empty(id).log;
+        return log.empty() ? StreamExtent{} : StreamExtent{.first = log.begin()->first};
+    }
+
+    void rename(const Context& context, StreamId id, const std::string& name) override {
+        const Transaction tx = begin(context);
+        Stream& stream = tx->stream(id);
+        if (const Stream* holder = stream_named(*tx, name);
+            holder != nullptr && holder != &stream) {
+            throw Error(codes::name_taken, "another stream has that name");
+        }
+        stream.info.spec.name = name;
+    }
+
+    void destroy(const Context& context, StreamId id) override {
+        const Transaction tx = begin(context);
+        tx->stream(id);
+        tx->streams.erase(id);
+        std::erase_if(tx->groups, [&](const auto& each) { return each.second.stream == id; });
+        std::erase_if(tx->schedules, [&](const auto& each) { return each.second.stream_id == id; });
+        std::erase_if(tx->outbox, [&](const OutboxRow& row) { return row.stream == id; });
+    }
+};
+
+class ModelGroups final : public Part<backend::Groups> {
+  public:
+    using Part::Part;
+
+    backend::Declared<GroupInfo> declare(const Context& context, StreamId stream,
+                                         const GroupSpec& spec) override {
+        const Transaction tx = begin(context);
+        const MessageId head = tx->stream(stream).info.head;
+        if (Group* group = group_named(*tx, stream, spec.name)) {
+            const GroupInfo before = info_of(*tx, *group);
+            if (spec.revision >= before.revision) {
+                group->config_changes += spec.config != before.config ? 1 : 0;
+                group->spec = spec;
+            }
+            return {.before = before, .after = info_of(*tx, *group)};
+        }
+        const GroupId id{++tx->last_id};
+        tx->groups[id] = {.id = id,
+                          .stream = stream,
+                          .spec = spec,
+                          .claimed = spec.start == Start::head ? head : 0};
+        return {.after = info_of(*tx, tx->group(id))};
+    }
+
+    std::optional<GroupInfo> find(const Context& context, StreamId stream,
+                                  const std::string& name) override {
+        const Transaction tx = begin(context);
+        const Group* group = group_named(*tx, stream, name);
+        return group != nullptr ? std::optional(info_of(*tx, *group)) : std::nullopt;
+    }
+
+    std::optional<GroupInfo> find(const Context& context, GroupId id) override {
+        const Transaction tx = begin(context);
+        return tx->groups.contains(id) ? std::optional(info_of(*tx, tx->group(id))) : std::nullopt;
+    }
+
+    std::vector<GroupStatus> list(const Context& context, StreamId stream) override {
+        const Transaction tx = begin(context);
+        std::vector<GroupStatus> all;
+        for (const auto& [id, group] : tx->groups) {
+            if (stream == StreamId{} || stream == group.stream) {
+                all.push_back(status_of(*tx, group, tx.now));
+            }
+        }
+        std::ranges::sort(all, {}, [](const GroupStatus& status) {
+            return std::tie(status.group.stream, status.group.name);
+        });
+        return all;
+    }
+
+    void set_paused(const Context& context, GroupId id, bool paused) override {
+        begin(context)->group(id).paused = paused;
+    }
+
+    void destroy(const Context& context, GroupId id) override {
+        const Transaction tx = begin(context);
+        std::erase_if(tx->stream(tx->group(id).stream).deliveries,
+                      [&](const auto& each) { return each.second.group_id == id; });
+        tx->groups.erase(id);
+    }
+};
+
+}  // namespace
+
+std::unique_ptr<backend::Streams> make_streams(Store& store) {
+    return std::make_unique<ModelStreams>(store);
+}
+
+std::unique_ptr<backend::Groups> make_groups(Store& store) {
+    return std::make_unique<ModelGroups>(store);
+}
+
+}  // namespace weir::test::model

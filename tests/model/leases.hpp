@@ -1,0 +1,30 @@
+// The calls of backend::Claims that take a lease, and the rules for keys.
+#pragma once
+
+#include "model/tables.hpp"
+
+namespace weir::test::model {
+
+[[nodiscard]] std::optional<backend::ClaimedRange> take_range(const Stream& stream, Group& group,
+                                                              const backend::Claim& claim,
+                                                              Time now);
+
+[[nodiscard]] backend::ClaimedExceptions take_exceptions(Stream& stream, Group& group,
+                                                         const backend::ExceptionClaim& request,
+                                                         Time now);
+
+// How one key stands in a group. Each id is zero if there is no such message.
+struct KeyStanding {
+    MessageId first_live = 0;
+    MessageId first_due_restricted = 0;
+    bool inflight = false;
+    MessageId first_held = 0;  // by a range
+    bool reserved = false;     // by a range that holds it
+};
+
+// Only the ranges that end at or below `high` count.
+[[nodiscard]] std::map<std::string_view, KeyStanding> keys_of(const Stream& stream,
+                                                              const Group& group, MessageId high,
+                                                              Time now);
+
+}  // namespace weir::test::model

@@ -1,0 +1,161 @@
+// What the model stores, and the rules that several of its calls share. The terms are those of
+// weir/backend/consuming.hpp.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <ranges>
+
+#include <weir/backend.hpp>
+
+namespace weir::test::model {
+
+using backend::IdRange;
+using backend::Token;
+using Ids = std::vector<MessageId>;
+
+// A row that owns its text.
+struct Message : backend::Row {
+    Message(const backend::NewRow& row, MessageId its_id, Time now);
+    Message(const Message&) = delete;
+    Message& operator=(const Message&) = delete;
+
+    // What it counts toward a cap on bytes.
+    [[nodiscard]] std::size_t large_bytes() const {
+        return bytes() > limits::small_message_bytes_max ? bytes() : 0;
+    }
+
+  private:
+    std::string text_;
+};
+
+using MessagePtr = std::shared_ptr<const Message>;
+
+// The entries of a map by message id that lie in `ids`.
+template <typename Map>
+[[nodiscard]] auto within(Map& map, IdRange ids) {
+    return std::ranges::subrange(map.upper_bound(ids.low),
+                                 map.upper_bound(std::max(ids.low, ids.high)));
+}
+
+// The value under `key`, or null.
+template <typename Map, typename Key>
+[[nodiscard]] auto* find_in(Map& map, const Key& key) {
+    const auto found = map.find(key);
+    return found == map.end() ? nullptr : &found->second;
+}
+
+struct Stream {
+    struct TakenKey {
+        MessageId by = 0;
+        Time at{};
+    };
+
+    StreamInfo info;
+    std::map<MessageId, MessagePtr> log{};
+    std::map<std::string, MessageId, std::less<>> heads{};
+    std::map<std::string, TakenKey, std::less<>> idempotency_keys{};
+    std::map<Token, std::vector<Produced>> answers{};  // of each append
+    std::multimap<MessageId, DeliveryInfo> deliveries{};
+
+    std::vector<Produced> append(std::span<const backend::NewRow> rows, Time now);
+    [[nodiscard]] MessageId head_of(std::string_view key) const;
+    [[nodiscard]] bool superseded(const Message& message) const;
+    [[nodiscard]] backend::Rows rows_of(std::vector<MessagePtr> messages) const;
+    void log_delivery(GroupId group, const backend::Delivery& delivery, Time now);
+};
+
+struct Range {
+    IdRange ids{};
+    std::optional<Ids> pending{};  // unset means all in `ids`
+    Token token{};                 // zero once it is handed back
+    Time expires_at = Time::min();
+    std::int32_t reclaims = 0;
+    bool reclaimed = false;
+    bool reserved = false;
+
+    [[nodiscard]] bool holds(MessageId id) const;
+
+    // The part within `bounds`, handed back. Nothing if no id there is pending.
+    [[nodiscard]] std::optional<Range> handed_back(IdRange bounds) const;
+};
+
+struct Exception : backend::ClaimedException {
+    ExceptionState state = ExceptionState::ready;
+    // When a ready row may run, an inflight row's lease ends, or a deferred row was armed.
+    std::optional<Time> due_at{};
+    Token token{};  // zero unless it is inflight
+    Time updated_at{};
+    std::string key{};
+    std::string last_error{};
+
+    [[nodiscard]] bool live() const { return state != ExceptionState::dead; }
+    [[nodiscard]] bool inflight() const { return state == ExceptionState::inflight; }
+    [[nodiscard]] bool due(Time now) const { return due_at && *due_at <= now; }
+    [[nodiscard]] bool restricted() const {
+        return concurrency != Concurrency::parallel && !key.empty();
+    }
+
+    // Ends its lease, if it has one.
+    void become(ExceptionState next, std::optional<Time> due, Time now);
+};
+
+struct Group {
+    GroupId id{};
+    StreamId stream{};
+    GroupSpec spec{};
+    std::int64_t config_changes = 0;
+    bool paused = false;
+    MessageId claimed = 0;
+    Duration longest_lease{};
+    std::map<MessageId, Range> ranges{};  // by `ids.low`
+    std::map<MessageId, Exception> exceptions{};
+
+    [[nodiscard]] MessageId committed() const {
+        return ranges.empty() ? claimed : ranges.begin()->first;
+    }
+    [[nodiscard]] std::string config_stamp(const Stream& its_stream) const;
+
+    [[nodiscard]] Range* range_with(Token token);
+    Range& put(Range range);
+
+    // Arms the deferred rows that should be armed, and no others.
+    void arm(Time now);
+};
+
+struct OutboxRow {
+    StreamId stream{};
+    MessagePtr message{};  // with no id yet, and `produced_at` for when it was queued
+};
+
+struct Presence {
+    RunnerInfo runner{};
+    Time expires_at{};
+};
+
+struct NamedLease {
+    Token token{};
+    std::int64_t fence = 0;
+    Time renewed_at{};
+    Time expires_at = Time::min();
+};
+
+struct Tables {
+    std::int64_t last_id = 0;  // of any stream, group or schedule
+    std::map<StreamId, Stream> streams;
+    std::map<GroupId, Group> groups;
+    std::map<ScheduleId, ScheduleInfo> schedules;
+    std::deque<OutboxRow> outbox;
+    std::map<std::string, Presence> runners;
+    std::map<std::string, NamedLease> leases;
+
+    // These throw no_such_stream and no_such_group.
+    Stream& stream(StreamId id);
+    Group& group(GroupId id);
+
+    // For a call that only reads: an empty one stands in for what doesn't exist.
+    [[nodiscard]] const Stream& stream_or_empty(StreamId id) const;
+    [[nodiscard]] const Group& group_or_empty(GroupId id) const;
+};
+
+}  // namespace weir::test::model
