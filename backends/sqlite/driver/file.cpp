@@ -56,7 +56,7 @@ File::File(FileSettings settings, Logger logger)
     : settings_(std::move(settings)),
       logger_(std::move(logger)),
       readers_(settings_.readers),
-      turnstile_(settings_.path) {}
+      writer_queue_(settings_.path) {}
 
 void File::run_reader(const Context& context, const Work& work) {
     const Context bounded = context.within(settings_.timeout);
@@ -119,8 +119,8 @@ Connection& File::writer(Pool::Seat& seat, const Context& context) {
 }
 
 void File::begin(Connection& connection, const Context& context) {
-    const auto leave = [](Turnstile* turnstile) { turnstile->leave(); };
-    const std::unique_ptr<Turnstile, decltype(leave)> turn(&turnstile_, leave);
+    const auto leave = [](WriterQueue* queue) { queue->leave(); };
+    const std::unique_ptr<WriterQueue, decltype(leave)> turn(&writer_queue_, leave);
     turn->enter(context);
     connection.bound_by(context, [this] { note_waiting(); });
     Transaction(connection).run("BEGIN IMMEDIATE");

@@ -78,7 +78,7 @@ class File {
     Pool writer_{1};
 
     // Guarded by the writer's seat.
-    Turnstile turnstile_;
+    WriterQueue writer_queue_;
     Instant blocked_since_{};
     Instant blocked_until_{};
     Instant next_blocked_warning_{};

@@ -18,13 +18,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration turn_wait_max = 250ms;
-constexpr Duration impatience = 2s;  // after a wait for the turnstile that led nowhere
+constexpr Duration impatience = 2s;  // after a wait in the queue that led nowhere
 constexpr int watched_poll_ms = 1'000;
 constexpr int unwatched_poll_ms = 25;
 
 std::string turn_path(const std::string& database_path) { return database_path + "-turn"; }
 
-// Reading is enough both to lock and to ring, so other users need no permission to write.
+// Reading is enough both to lock and to notify, so other users need no permission to write.
 int open_turn_file(const std::string& path, int flags) {
     return open(path.c_str(), O_RDONLY | O_CLOEXEC | flags, 0644);
 }
@@ -37,10 +37,10 @@ void close_if_open(int file) {
 
 }  // namespace
 
-Turnstile::Turnstile(const std::string& database_path) : path_(turn_path(database_path)) {}
-Turnstile::~Turnstile() { close_if_open(file_); }
+WriterQueue::WriterQueue(const std::string& database_path) : path_(turn_path(database_path)) {}
+WriterQueue::~WriterQueue() { close_if_open(file_); }
 
-void Turnstile::enter(const Context& context) {
+void WriterQueue::enter(const Context& context) {
     if (file_ < 0) {
         file_ = open_turn_file(path_, O_CREAT);
     }
@@ -58,24 +58,24 @@ void Turnstile::enter(const Context& context) {
     impatient_until_ = {};
 }
 
-void Turnstile::leave() const { flock(file_, LOCK_UN); }
+void WriterQueue::leave() const { flock(file_, LOCK_UN); }
 
-void ring_bell(const std::string& database_path) {
+void notify_change(const std::string& database_path) {
     close_if_open(open_turn_file(turn_path(database_path), 0));
 }
 
-Bell::Bell(const std::string& database_path)
+ChangeNotifier::ChangeNotifier(const std::string& database_path)
     : path_(turn_path(database_path)),
       events_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)),
       stopped_(eventfd(0, EFD_CLOEXEC)) {}
 
-Bell::~Bell() {
+ChangeNotifier::~ChangeNotifier() {
     close_if_open(events_);
     close_if_open(stopped_);
 }
 
-void Bell::wait(const std::stop_token& stop) {
-    // A watch that is new may have missed a ring, so the first wait on it is short.
+void ChangeNotifier::wait(const std::stop_token& stop) {
+    // A watch that is new may have missed a notification, so the first wait on it is short.
     const int watch = inotify_add_watch(events_, path_.c_str(), IN_OPEN);
     const bool watched = watch >= 0 && watch == std::exchange(watch_, watch);
     const std::stop_callback on_stop(stop, [this] { eventfd_write(stopped_, 1); });

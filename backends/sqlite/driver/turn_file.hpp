@@ -1,5 +1,5 @@
 // FILE-turn, an empty file through which Weir's processes take turns and wake each other.
-// Both are courtesies. SQLite's own lock keeps the data right, with or without this file.
+// Both are optimizations: correctness rests on SQLite's own lock.
 #pragma once
 
 #include <stop_token>
@@ -10,14 +10,14 @@
 namespace weir::sqlite {
 
 // SQLite's waiters poll, so a busy process that commits and begins again would starve them. Here a
-// writer holds the turnstile while it waits for the lock, which makes it the next to write.
+// writer holds a lock on that file while it waits for the lock, which makes it the next to write.
 // One thread at a time.
-class Turnstile {
+class WriterQueue {
   public:
-    explicit Turnstile(const std::string& database_path);
-    ~Turnstile();
-    Turnstile(const Turnstile&) = delete;
-    Turnstile& operator=(const Turnstile&) = delete;
+    explicit WriterQueue(const std::string& database_path);
+    ~WriterQueue();
+    WriterQueue(const WriterQueue&) = delete;
+    WriterQueue& operator=(const WriterQueue&) = delete;
 
     // Gives up soon, and goes ahead without it: its holder may be a stopped process.
     void enter(const Context& context);
@@ -29,17 +29,17 @@ class Turnstile {
     Instant impatient_until_{};
 };
 
-// Ends the current or the next wait of every Bell of this database, in any process.
-void ring_bell(const std::string& database_path);
+// Ends the current or the next wait of every ChangeNotifier of this database, in any process.
+void notify_change(const std::string& database_path);
 
-class Bell {
+class ChangeNotifier {
   public:
-    explicit Bell(const std::string& database_path);
-    ~Bell();
-    Bell(const Bell&) = delete;
-    Bell& operator=(const Bell&) = delete;
+    explicit ChangeNotifier(const std::string& database_path);
+    ~ChangeNotifier();
+    ChangeNotifier(const ChangeNotifier&) = delete;
+    ChangeNotifier& operator=(const ChangeNotifier&) = delete;
 
-    // Returns at a ring, at `stop`, and now and then anyway.
+    // Returns at a notification, at `stop`, and now and then anyway.
     void wait(const std::stop_token& stop);
 
   private:

@@ -68,9 +68,9 @@ class SqliteDatabase final : public Part<Database> {
 
     void listen(std::stop_token stop, const std::function<void(StreamId)>& wake) override {
         const Context context{.stop = stop};
-        Bell bell(file().path());
+        ChangeNotifier changes(file().path());
         std::map<StreamId, MessageId> heads;
-        for (; !stop.stop_requested(); bell.wait(stop)) {
+        for (; !stop.stop_requested(); changes.wait(stop)) {
             try {
                 const auto grown =
                     file().read(context, [&](Transaction& tx) { return grown_streams(tx, heads); });

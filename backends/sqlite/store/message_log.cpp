@@ -13,7 +13,7 @@ class SqliteMessageLog final : public Part<MessageLog> {
                                  std::span<const NewRow> rows) override {
         auto answers =
             file().write(context, [&](Transaction& tx) { return append_rows(tx, stream, rows); });
-        ring_bell(file().path());
+        notify_change(file().path());
         return answers;
     }
 
@@ -72,7 +72,7 @@ class SqliteMessageLog final : public Part<MessageLog> {
             Moved moved = file().write(context, [&](Transaction& tx) {
                 return move_outbox_rows(tx, messages_max, skipped);
             });
-            ring_bell(file().path());
+            notify_change(file().path());
             return moved;
         } catch (const StreamTrouble& trouble) {
             return {.more = true, .trouble = trouble};

@@ -125,7 +125,7 @@ class SqliteSchedules final : public Part<Schedules> {
             }
             append_rows(tx, stream, rows);
         });
-        ring_bell(file().path());
+        notify_change(file().path());
         return fired;
     }
 
