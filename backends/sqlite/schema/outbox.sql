@@ -94,8 +94,12 @@ BEGIN
     FROM json_each(NEW.headers) header;
 END;
 
--- SQLite stores any bytes as text. What isn't ASCII is halved down to single characters, and
--- each must survive decoding and encoding. SQLite decodes U+FFFE and U+FFFF wrongly.
+-- SQLite stores any bytes as text, and has no function that checks UTF-8. A step for each character
+-- would take seconds, so this makes a few passes over the whole text instead.
+--
+-- Each pass replaces one lead byte, the commonest first, with a control character that marks its kind:
+-- 1, 2 or 3 for so many continuation bytes, and 4 to 7 for E0, ED, F0 and F4, which limit the byte after
+-- them. SQLite then reads each continuation byte as a character from 128 to 191, which GLOB can match.
 CREATE TRIGGER weir_outbox_text AFTER INSERT ON weir_outbox
 WHEN NEW.emit_options IS NULL AND EXISTS (
     SELECT 1 FROM (SELECT NEW.payload || coalesce(NEW.key, '') || coalesce(NEW.routing_key, '')
@@ -103,27 +107,60 @@ WHEN NEW.emit_options IS NULL AND EXISTS (
     WHERE length(text) <> length(CAST(text AS BLOB)) OR text GLOB '*[^' || char(1) || '-' || char(127) || ']*'
        OR NEW.headers LIKE '%\ud%')
 BEGIN
-    SELECT CASE field
+    SELECT CASE min(field)
         WHEN 1 THEN RAISE(ABORT, 'SQL0097: the payload is not JSON: it must be UTF-8 without a NUL')
         WHEN 2 THEN RAISE(ABORT, 'SQL0202: key must be UTF-8 text without a NUL')
         WHEN 3 THEN RAISE(ABORT, 'SQL0202: routing_key must be UTF-8 text without a NUL')
         WHEN 4 THEN RAISE(ABORT, 'SQL0202: idempotency_key must be UTF-8 text without a NUL')
         WHEN 5 THEN RAISE(ABORT, 'SQL0202: headers must be UTF-8 text without a NUL')
     END
-    FROM (WITH RECURSIVE piece (field, text) AS (
-              SELECT 1, CAST(NEW.payload AS TEXT)
-              UNION ALL SELECT 2, CAST(NEW.key AS TEXT)
+    FROM (WITH RECURSIVE
+          other (field, text) AS (
+              SELECT 2, CAST(NEW.key AS TEXT)
               UNION ALL SELECT 3, CAST(NEW.routing_key AS TEXT)
               UNION ALL SELECT 4, CAST(NEW.idempotency_key AS TEXT)
               UNION ALL SELECT 5, header.key || ' ' || header.value
-                        FROM json_each(CASE WHEN json_valid(NEW.headers) THEN NEW.headers END) header
+                        FROM json_each(CASE WHEN json_valid(NEW.headers) THEN NEW.headers END) header),
+          -- `done` is set on the text that has no lead byte left to replace.
+          marked (field, pass, done, text) AS (
+              -- The payload is JSON, so only the other fields can hold what looks like a mark.
+              -- The spaces spare the patterns a case for each end of the text.
+              SELECT 1, 1, 0, ' ' || NEW.payload || ' '
               UNION ALL
-              SELECT field, substr(text, 1 + half * ((length(text) + 1) / 2), (length(text) + 1) / 2)
-              FROM piece, (SELECT 0 AS half UNION ALL SELECT 1)
-              WHERE length(text) > 1 AND text GLOB '*[^' || char(1) || '-' || char(127) || ']*')
-          SELECT field FROM piece
-          WHERE instr(CAST(text AS BLOB), x'00')
-             OR (length(text) = 1 AND text NOT IN (char(unicode(text)), char(65534), char(65535))));
+              SELECT field, 1, 0, replace(replace(replace(replace(replace(replace(replace(' ' || text || ' ',
+                  char(1), ' '), char(2), ' '), char(3), ' '), char(4), ' '), char(5), ' '), char(6), ' '),
+                  char(7), ' ')
+              FROM other WHERE text IS NOT NULL
+              UNION ALL
+              SELECT field, pass + 1,
+                     pass = 51 OR (pass % 5 = 0 AND length(text) = length(CAST(text AS BLOB))),
+                     (SELECT replace(text, lead, char(CASE
+                                 WHEN lead = x'E0' THEN 4 WHEN lead = x'ED' THEN 5
+                                 WHEN lead = x'F0' THEN 6 WHEN lead = x'F4' THEN 7
+                                 WHEN lead < x'E0' THEN 1 WHEN lead < x'F0' THEN 2 ELSE 3 END))
+                      FROM (SELECT substr(
+                          x'E4E5E6E7E8E9E3EFE2F0C3C2D0D1E0E1EAEBECEDEEC4C5C6C7C8C9CACBCCCDCECFD2D3D4D5D6D7D8D9DADBDCDDDEDFF1F2F3F4',
+                          pass, 1) AS lead))
+              FROM marked WHERE NOT done),
+          -- What may not follow each mark: too few continuation bytes, too many, or a wrong first one.
+          -- The letter c stands for any continuation byte.
+          fault (mark, pattern) AS (
+              VALUES (1, '[^c]'), (1, '?[c]'),
+                     (2, '[^c]'), (2, '?[^c]'), (2, '??[c]'),
+                     (3, '[^c]'), (3, '?[^c]'), (3, '??[^c]'), (3, '???[c]'),
+                     (4, '[^' || char(160) || '-' || char(191) || ']'), (4, '?[^c]'), (4, '??[c]'),
+                     (5, '[^' || char(128) || '-' || char(159) || ']'), (5, '?[^c]'), (5, '??[c]'),
+                     (6, '[^' || char(144) || '-' || char(191) || ']'), (6, '?[^c]'), (6, '??[^c]'), (6, '???[c]'),
+                     (7, '[^' || char(128) || '-' || char(143) || ']'), (7, '?[^c]'), (7, '??[^c]'), (7, '???[c]'))
+          SELECT field FROM marked
+          WHERE done AND (
+              -- A NUL, or a byte that may not lead.
+              length(text) <> length(CAST(text AS BLOB))
+              OR text GLOB '*[^' || char(1) || '-' || char(191) || ']*'
+              -- A continuation byte that nothing leads.
+              OR text GLOB '*[' || char(8) || '-' || char(127) || '][' || char(128) || '-' || char(191) || ']*'
+              OR EXISTS (SELECT 1 FROM fault WHERE text GLOB
+                  '*' || char(mark) || replace(pattern, 'c', char(128) || '-' || char(191)) || '*')));
 END;
 
 CREATE TRIGGER weir_outbox_time AFTER INSERT ON weir_outbox
