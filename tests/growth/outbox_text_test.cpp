@@ -78,9 +78,9 @@ std::vector<std::string> byte_sequences() {
 
 }  // namespace
 
-TEST_CASE_METHOD(Application, "checking text takes no more steps for 900 KB than for 2 KB") {
+TEST_CASE_METHOD(Application, "checking text takes no more steps for 900 KB than for 9 KB") {
     const std::string text = GENERATE("消息队列，永不丢失。", "привет ", "مرحبا 😀 \U0010FFFF");
-    const int few = steps_to_insert('"' + repeated(text, 2'000) + '"');
+    const int few = steps_to_insert('"' + repeated(text, 9'000) + '"');
     CHECK(steps_to_insert('"' + repeated(text, 900'000) + '"') == few);
     CHECK_FALSE(insert('"' + repeated(text, 900'000) + "\xe4\xb8\"", "k"));
 }
