@@ -69,7 +69,7 @@ chaos: configure  ## Run faults against each backend. Takes LENGTH=20m, SEED=N a
 	$(BUILD)/tests/chaos/chaos "$(or $(LENGTH),20m)" "$(SEED)" "$(BACKEND)"
 
 docs: build  ## Rewrite the pages that are made from declarations in the source
-	for page in commands configuration log-codes metrics; do \
+	for page in commands configuration log-codes message-fields metrics; do \
 	    $(BUILD)/bin/runner reference $$page > docs/$$page.md || exit; \
 	done
 

@@ -1,5 +1,9 @@
 #include "views.hpp"
 
+#include <algorithm>
+
+#include "model/message/fields.hpp"
+
 namespace weir::runner {
 namespace {
 
@@ -39,25 +43,16 @@ Object view(const StreamInfo& stream, const StreamExtent& extent) {
 }
 
 Object view(const StoredMessage& message) {
-    const MessageFields& fields = message.fields;
-    Object headers;
-    for (const auto& [name, value] : fields.headers) {
-        headers.push_back({name, value});
-    }
-    return {{"message_id", message.id},
-            {"produced_at", message.produced_at},
-            {"key", unless_empty(fields.key)},
-            {"routing_key", unless_empty(fields.routing_key)},
-            {"idempotency_key", unless_empty(fields.idempotency_key)},
-            {"compact", fields.compact},
-            {"rank", fields.rank},
-            {"superseded", message.superseded},
-            {"schema_version", fields.schema_version},
-            {"headers", std::move(headers)},
-            {"deliver_at", fields.deliver_at},
-            {"scheduled_at", message.scheduled_at},
-            {"options", to_object(fields.options)},
-            {"payload", as_json(message.payload)}};
+    Object object = shown_fields(message.fields);
+    object.insert(object.begin(),
+                  {{"message_id", message.id}, {"produced_at", message.produced_at}});
+    // People read `superseded` together with the fields of compaction.
+    object.insert(std::ranges::find(object, "rank", &Field::name) + 1,
+                  {"superseded", message.superseded});
+    object.push_back({"scheduled_at", message.scheduled_at});
+    object.push_back({"options", to_object(message.fields.options)});
+    object.push_back({"payload", as_json(message.payload)});
+    return object;
 }
 
 Object view(const Produced& produced) {

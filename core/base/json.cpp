@@ -52,8 +52,10 @@ struct KeepNothing {
                           on_double = accept_number;
 };
 
-JsonPrefix scan_strictly(std::string_view text) {
-    json::basic_parser<KeepNothing> parser(strict_options());
+JsonPrefix scan_strictly(std::string_view text, JsonKind kind = JsonKind::payload) {
+    json::parse_options options = strict_options();
+    options.max_depth += kind == JsonKind::envelope ? 1 : 0;
+    json::basic_parser<KeepNothing> parser(options);
     json::error_code status;
     const std::size_t used = parser.write_some(false, text.data(), text.size(), status);
     if (status == json::error::too_deep) {
@@ -180,8 +182,8 @@ Value parse_json(std::string_view text) {
     return from_boost(value);
 }
 
-JsonPrefix scan_json_prefix(std::string_view text) {
-    JsonPrefix prefix = scan_strictly(text);
+JsonPrefix scan_json_prefix(std::string_view text, JsonKind kind) {
+    JsonPrefix prefix = scan_strictly(text, kind);
     if (prefix.fault.empty() || prefix.cut_short) {
         return prefix;
     }
@@ -189,7 +191,7 @@ JsonPrefix scan_json_prefix(std::string_view text) {
     // look. `text` may hold many values after this one, so the copy starts small and doubles.
     constexpr std::size_t lookahead_bytes = 16;  // a token cut short can fail this far from the cut
     for (std::size_t size = 2 * (prefix.size + lookahead_bytes);; size *= 2) {
-        prefix = scan_strictly(mask_unrepresentable(text.substr(0, size)));
+        prefix = scan_strictly(mask_unrepresentable(text.substr(0, size)), kind);
         if (size >= text.size() || (!prefix.cut_short && prefix.size + lookahead_bytes < size)) {
             return prefix;
         }
@@ -198,6 +200,10 @@ JsonPrefix scan_json_prefix(std::string_view text) {
 
 std::optional<JsonFault> find_payload_fault(std::string_view text) {
     return fault_of_whole(scan_json_prefix(text), text);
+}
+
+std::optional<JsonFault> find_envelope_fault(std::string_view text) {
+    return fault_of_whole(scan_json_prefix(text, JsonKind::envelope), text);
 }
 
 std::optional<JsonFault> find_json_fault(std::string_view text) {

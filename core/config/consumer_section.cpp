@@ -6,29 +6,39 @@
 
 #include "config/sections.hpp"
 #include "handler/handler_host.hpp"
+#include "model/message/field_table.hpp"
 
 namespace weir::config {
 namespace {
 
 using namespace std::chrono_literals;
 
-// The options that can be clamped, which is all but `concurrency`.
+template <typename F>
+Key option_key(const F& field, MessageOptions& options) {
+    const FieldInfo& info = field.info;
+    Setting setting{.name = info.name, .help = info.help};
+    if constexpr (F::type == FieldType::integer || F::type == FieldType::number) {
+        setting.min = std::optional<typename F::Held>(info.min);
+        setting.max = std::optional<typename F::Held>(info.max);
+    }
+    if (info.above_zero) {
+        setting.min = Duration(1ms);
+    }
+    if (!F::is_clamped) {
+        setting.help += " It is never clamped, so only `message` takes it.";
+    }
+    return key(options.*field.member, std::move(setting));
+}
+
+// The keys of `message_min` and `message_max`.
 Keys bound_keys(MessageOptions& options) {
-    return {
-        key(options.timeout,
-            {.name = "timeout", .help = "For one run of the handler.", .min = Duration(1ms)}),
-        key(options.max_retries, {.name = "max_retries",
-                                  .help = "Further runs after the first failure.",
-                                  .min = 0,
-                                  .max = limits::retries_max}),
-        key(options.base_delay,
-            {.name = "base_delay", .help = "The wait after the first failure."}),
-        key(options.exponent, {.name = "exponent",
-                               .help = "Each wait is this many times the last, give or take 10%.",
-                               .min = 1.0,
-                               .max = limits::exponent_max}),
-        key(options.max_delay, {.name = "max_delay", .help = "The longest wait."}),
-    };
+    Keys keys;
+    for_each_field([&]<typename F>(const F& field) {
+        if constexpr (F::is_clamped) {
+            keys.push_back(option_key(field, options));
+        }
+    });
+    return keys;
 }
 
 Keys group_keys(ConsumerConfig& consumer) {
@@ -122,13 +132,13 @@ void check_bounds(const Document& document, const Node& table, const GroupConfig
                                  fmt::format("Lower it, or raise {} in message_max.", option));
         }
     };
-    const MessageOptions& min = group.message_min;
-    const MessageOptions& max = group.message_max;
-    check("timeout", min.timeout, std::optional(longest_timeout(group)));
-    check("max_retries", min.max_retries, max.max_retries);
-    check("base_delay", min.base_delay, max.base_delay);
-    check("exponent", min.exponent, max.exponent);
-    check("max_delay", min.max_delay, max.max_delay);
+    MessageOptions highest = group.message_max;
+    highest.timeout = longest_timeout(group);
+    for_each_field([&]<typename F>(const F& field) {
+        if constexpr (F::is_clamped) {
+            check(field.info.name, group.message_min.*field.member, highest.*field.member);
+        }
+    });
 }
 
 void read_handler(const Document& document, const Node& table, Config& config) {
@@ -158,11 +168,12 @@ Duration longest_timeout(const GroupConfig& group) {
 }
 
 Keys option_keys(MessageOptions& options) {
-    Keys keys = bound_keys(options);
-    keys.push_back(key(options.concurrency,
-                       {.name = "concurrency",
-                        .help = "How messages of one key run. It is never clamped, so only "
-                                "`message` takes it."}));
+    Keys keys;
+    for_each_field([&]<typename F>(const F& field) {
+        if constexpr (F::is_option) {
+            keys.push_back(option_key(field, options));
+        }
+    });
     return keys;
 }
 

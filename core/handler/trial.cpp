@@ -8,6 +8,7 @@
 #include <weir/text.hpp>
 
 #include "handler/process/process_handler.hpp"
+#include "model/message/row_batch.hpp"
 #include "model/settings_check.hpp"
 
 namespace weir::host {
@@ -152,26 +153,13 @@ TrialResult Trial::run(const Message& message, MessageId id, std::int32_t attemp
             image_, {"test", "00000000-0000-0000-0000-000000000000", "test", settings_},
             std::make_unique<TrialServices>(logger_, info_));
     }
-    const MessageFields& fields = message.fields;
-    Object pairs;
-    for (const auto& [name, value] : fields.headers) {
-        pairs.push_back({name, value});
-    }
-    const std::string headers = to_json(pairs);
-    const backend::Row row{
-        {.payload = message.payload,
-         .key = fields.key,
-         .routing_key = fields.routing_key,
-         .idempotency_key = fields.idempotency_key,
-         .headers = headers,
-         .schema_version = fields.schema_version,
-         .rank = fields.compact ? std::optional(fields.rank.value_or(0)) : std::nullopt,
-         .deliver_at = fields.deliver_at},
-        id,
-        system_now()};
+    const Time now = system_now();
+    RowBatch batch;
+    batch.add(message.payload, message.fields, now);
+    const backend::Row row{batch.rows().front(), id, now};
 
     const Instant start = steady_now();
-    TrialCall call({&row, attempt, fields.options.timeout.value_or(timeout)});
+    TrialCall call({&row, attempt, message.fields.options.timeout.value_or(timeout)});
     const bool alive = run_watched(*handler_, call);
     call.result.duration = between(start, steady_now());
     if (!alive) {

@@ -15,6 +15,7 @@
 #include "handler/codes.hpp"
 #include "handler/trial.hpp"
 #include "input/message_reader.hpp"
+#include "model/message/fields.hpp"
 
 namespace weir::runner {
 namespace {
@@ -94,10 +95,13 @@ Duration read_timeout(const Invocation& invocation) {
 Object result_view(MessageId id, const host::TrialResult& result) {
     Array emits;
     for (const auto& [stream, message] : result.emits) {
-        const std::string& key = message.fields.key;
-        emits.emplace_back(Object{{"stream", stream},
-                                  {"key", key.empty() ? Value() : key},
-                                  {"payload", RawJson{message.payload}}});
+        Object emit = to_envelope(message.fields);
+        if (message.fields.key.empty()) {
+            emit.insert(emit.begin(), {"key", Value()});  // scripts rely on this member
+        }
+        emit.insert(emit.begin(), {"stream", stream});
+        emit.push_back({"payload", RawJson{message.payload}});
+        emits.emplace_back(std::move(emit));
     }
     return {{"message_id", id},
             {"outcome", to_string(result.outcome)},
@@ -152,7 +156,8 @@ Command plugin_test_command() {
         .summary = "Feed a file of messages to a handler, with no database.",
         .details =
             "Each message runs once, alone in its call, in a worker process. Leases are "
-            "granted, emits are shown, and no schedule exists. What the handler prints goes "
+            "granted, emits are shown with their fields, and no schedule exists. What the handler "
+            "prints goes "
             "to stderr. It exits 1 if a message crashes the handler, times out or is left "
             "unsettled.",
         .flags =

@@ -1,58 +1,23 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "cli/invocation.hpp"
+#include "cli/message_fields.hpp"
 #include "cli/signals.hpp"
 #include "commands/families.hpp"
 #include "input/import.hpp"
+#include "model/message/field_table.hpp"
 #include "views.hpp"
 
 namespace weir::runner {
 namespace {
 
-// Each is the envelope's member of the same name. The placeholder gives its type.
-const std::vector<Flag>& field_flags() {
-    static const std::vector<Flag> flags{
-        {"key", "TEXT", "The subject, for compaction and for the concurrency policies."},
-        {"routing-key", "TEXT", "What groups' bindings are matched against."},
-        {"idempotency-key", "TEXT", "A repeat stores nothing, and prints the first id."},
-        {"compact", "", "Supersede the key's earlier compacted messages."},
-        {"rank", "N", "With --compact, the greatest rank stays the key's head."},
-        {"schema-version", "N", "The payload's version. The default is 1."},
-        {"header", "K=V", "A header. Repeat it for more.", true},
-        {"delay", "DURATION", "Don't handle it for this long."},
-        {"deliver-at", "TIME", "Don't handle it before this time."},
-        {"timeout", "DURATION", "For one run of the handler."},
-        {"max-retries", "N", "Further runs after the first failure."},
-        {"concurrency", "parallel|exclusive|ordered", "How messages of its key run."},
-    };
-    return flags;
-}
-
-Object fields_of(const Invocation& invocation) {
-    Object fields;
-    for (const Flag& flag : field_flags()) {
-        std::string name = flag.name;
-        std::ranges::replace(name, '-', '_');
-        if (!invocation.has(flag.name)) {
-            continue;
-        }
-        if (flag.name == "header") {
-            fields.push_back({"headers", to_headers(invocation.all("header"))});
-        } else if (flag.value == "N") {
-            fields.push_back({name, invocation.integer(flag.name)});
-        } else {
-            fields.push_back({name, flag.value.empty() ? Value(true) : invocation.text(flag.name)});
-        }
-    }
-    return fields;
-}
-
 MessageFormat format_of(const Invocation& invocation) {
     MessageFormat format{.arrays = to_arrays(invocation.text("array")),
                          .envelopes = invocation.has("envelope"),
-                         .fields = fields_of(invocation),
+                         .fields = fields_from_flags(invocation),
                          .payload_bytes_max = limits::payload_bytes_max};
     try {
         const MessageFields fields = to_fields(format.fields);
@@ -95,7 +60,7 @@ Message one_message(const Invocation& invocation, const MessageFormat& format) {
     if (!format.envelopes) {
         return {json, to_fields(format.fields)};
     }
-    check_message(json, {}, format.payload_bytes_max);
+    check_envelope(json);
     return open_envelope(json, format.fields);
 }
 
@@ -145,7 +110,7 @@ Commands produce_commands() {
         {"array", "split|whole", "Whether a top-level array is many messages or one."},
         {"skip", "N", "Pass over the file's first N messages, to resume after a failure."},
     };
-    flags.insert(flags.end(), field_flags().begin(), field_flags().end());
+    std::ranges::transform(message_fields, std::back_inserter(flags), field_flag);
     return {{
         .name = "produce",
         .arguments = {"STREAM", "[JSON]"},

@@ -6,6 +6,7 @@
 #include "pages/code_catalog.hpp"
 #include "pages/configuration.hpp"
 #include "pages/help.hpp"
+#include "pages/message_fields_page.hpp"
 #include "pages/metrics_page.hpp"
 
 namespace weir::runner {
@@ -45,6 +46,7 @@ Commands reference_commands() {
                   {"configuration", configuration_page},
                   {"log-codes", log_codes_page},
                   {"man", man_page},
+                  {"message-fields", message_fields_page},
                   {"metrics", metrics_page}}),
     };
 }

@@ -1,7 +1,5 @@
 // POST /api/v1/streams/STREAM/messages.
 #include <algorithm>
-#include <array>
-#include <limits>
 #include <utility>
 
 #include <fmt/core.h>
@@ -9,16 +7,14 @@
 #include <weir/codes.hpp>
 
 #include "cli/command_line.hpp"
+#include "cli/message_fields.hpp"
 #include "http/call.hpp"
 #include "input/message_reader.hpp"
+#include "model/message/field_table.hpp"
 #include "views.hpp"
 
 namespace weir::http {
 namespace {
-
-constexpr std::array text_fields{"key",        "routing_key", "idempotency_key", "delay",
-                                 "deliver_at", "timeout",     "concurrency"};
-constexpr std::array integer_fields{"rank", "schema_version", "max_retries"};
 
 class Body final : public runner::ByteSource {
   public:
@@ -35,22 +31,21 @@ class Body final : public runner::ByteSource {
 
 // The query's fields, as the members of an envelope.
 Object fields_of(const Call& call) {
-    Object fields{{"compact", call.flag("compact")}};
-    for (const char* name : text_fields) {
-        if (const auto text = call.text(name)) {
-            fields.push_back({name, *text});
-        }
-    }
-    for (const char* name : integer_fields) {
-        if (const auto number = call.integer(name, std::numeric_limits<std::int64_t>::min())) {
-            fields.push_back({name, *number});
+    Object fields;
+    for (const FieldInfo& field : message_fields) {
+        const std::string name = runner::parameter_name(field);
+        if (field.type == FieldType::headers) {
+            fields.push_back({field.name, runner::to_headers(call.all(name))});
+        } else if (const auto text = call.text(name)) {
+            fields.push_back({field.name, field.type == FieldType::boolean
+                                              ? Value(call.flag(name))
+                                              : runner::field_value(field, name, *text)});
         }
     }
     if (const auto key = call.request.header("idempotency-key");
         key && !call.text("idempotency_key")) {
         fields.push_back({"idempotency_key", *key});
     }
-    fields.push_back({"headers", runner::to_headers(call.all("header"))});
     return fields;
 }
 
@@ -101,15 +96,16 @@ Value produce(const Call& call) {
     if (!call.flag("envelope")) {
         return runner::view(call.stream().produce(call.context, call.body, to_fields(fields)));
     }
-    check_message(call.body, {}, limits::payload_bytes_max);
+    runner::check_envelope(call.body);
     const Message message = runner::open_envelope(call.body, fields);
     return runner::view(call.stream().produce(call.context, message.payload, message.fields));
 }
 
 std::vector<std::string> produce_parameters() {
-    std::vector<std::string> names{"many", "envelope", "compact", "header"};
-    names.insert(names.end(), text_fields.begin(), text_fields.end());
-    names.insert(names.end(), integer_fields.begin(), integer_fields.end());
+    std::vector<std::string> names{"many", "envelope"};
+    for (const FieldInfo& field : message_fields) {
+        names.push_back(runner::parameter_name(field));
+    }
     return names;
 }
 

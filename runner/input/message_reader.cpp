@@ -41,6 +41,15 @@ Error bad_envelope(std::string problem) {
 
 }  // namespace
 
+void check_envelope(std::string_view envelope) {
+    if (const auto fault = find_envelope_fault(envelope)) {
+        throw Error(
+            codes::payload_not_json,
+            fmt::format("the payload is not JSON: {} at byte {}", fault->reason, fault->offset + 1),
+            {{"offset", fault->offset}});
+    }
+}
+
 Message open_envelope(std::string_view envelope, const Object& fields) {
     envelope = trimmed(envelope);
     if (!envelope.starts_with('{')) {
@@ -110,7 +119,8 @@ MessageReader::MessageReader(ByteSource& source, MessageFormat format)
     : format_(std::move(format)),
       fields_(to_fields(format_.fields)),
       values_(source, format_.arrays,
-              format_.payload_bytes_max + (format_.envelopes ? envelope_overhead_bytes : 0)) {}
+              format_.payload_bytes_max + (format_.envelopes ? envelope_overhead_bytes : 0),
+              format_.envelopes ? JsonKind::envelope : JsonKind::payload) {}
 
 bool MessageReader::next(Message& message, Instant deadline) {
     const auto value = values_.next(deadline);

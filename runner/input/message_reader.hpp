@@ -17,6 +17,9 @@ struct MessageFormat {
     std::size_t payload_bytes_max = 0;
 };
 
+// Throws codes::payload_not_json unless `envelope` is JSON that open_envelope can take.
+void check_envelope(std::string_view envelope);
+
 // The message in `envelope`, which must be JSON. Its payload keeps its exact bytes.
 // Throws codes::invalid_message.
 [[nodiscard]] Message open_envelope(std::string_view envelope, const Object& fields = {});

@@ -6,8 +6,6 @@
 
 #include <weir/codes.hpp>
 
-#include "base/json_prefix.hpp"
-
 namespace weir::runner {
 namespace {
 
@@ -66,8 +64,13 @@ Arrays to_arrays(const std::optional<std::string>& word) {
     return *word == "split" ? Arrays::split : Arrays::whole;
 }
 
-ValueReader::ValueReader(ByteSource& source, Arrays arrays, std::size_t value_bytes_max)
-    : name_(source.name()), window_(source), arrays_(arrays), value_bytes_max_(value_bytes_max) {}
+ValueReader::ValueReader(ByteSource& source, Arrays arrays, std::size_t value_bytes_max,
+                         JsonKind kind)
+    : name_(source.name()),
+      window_(source),
+      arrays_(arrays),
+      value_bytes_max_(value_bytes_max),
+      kind_(kind) {}
 
 std::optional<std::string_view> ValueReader::next(Instant deadline) {
     while (!ended_) {
@@ -120,7 +123,7 @@ bool ValueReader::take_punctuation(std::string_view text) {
 }
 
 std::optional<std::string_view> ValueReader::take_value(std::string_view text) {
-    const JsonPrefix prefix = scan_json_prefix(text);
+    const JsonPrefix prefix = scan_json_prefix(text, kind_);
     const bool may_be_all = first_ && arrays_ == Arrays::unstated && text.front() == '[';
     std::string_view value = text.substr(0, prefix.cut_short ? text.size() : prefix.size);
     while (prefix.fault.empty() && is_space(value.back())) {

@@ -8,6 +8,7 @@
 
 #include <weir/error.hpp>
 
+#include "base/json_prefix.hpp"
 #include "input/text_window.hpp"
 
 namespace weir::runner {
@@ -26,7 +27,8 @@ enum class Arrays : std::uint8_t {
 // It holds little more than one value at a time.
 class ValueReader {
   public:
-    ValueReader(ByteSource& source, Arrays arrays, std::size_t value_bytes_max);
+    ValueReader(ByteSource& source, Arrays arrays, std::size_t value_bytes_max,
+                JsonKind kind = JsonKind::payload);
 
     // The next value, valid until the next call. Nothing at the end, or if the source has kept it
     // waiting until `deadline`. Throws an Error with the line and column of what is wrong.
@@ -51,6 +53,7 @@ class ValueReader {
     TextWindow window_;
     Arrays arrays_;
     std::size_t value_bytes_max_;
+    JsonKind kind_;
     Expect expect_ = Expect::value;
     bool first_ = true;
     bool separated_ = true;  // white space or a byte-order mark has followed the last value

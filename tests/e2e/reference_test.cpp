@@ -26,7 +26,7 @@ Value explained(const std::string& code) {
 }  // namespace
 
 TEST_CASE("the generated pages are current") {
-    for (const std::string page : {"commands", "configuration", "log-codes"}) {
+    for (const std::string page : {"commands", "configuration", "log-codes", "message-fields"}) {
         INFO("docs/" << page << ".md is stale: run `make docs`");
         const Finished printed = runner({"reference", page});
         CHECK(printed.err.empty());

@@ -18,11 +18,19 @@ const std::string not_skipped = R"(
     coalesce(stream, '') NOT IN (SELECT name FROM weir_stream
                                  WHERE id IN (SELECT value FROM json_each(?1))) )";
 
-// `written` is an object of the options as the application gave them, with null for the rest.
+// `written` is a JSON object of the opaque fields as the application gave them, with null for those
+// that it left out. Options are rewritten as the client writes them, so that "90m" becomes "1h30m".
 std::string stored_options(View written, View delay) {
-    Object options = written.empty() || find_json_fault(written)
-                         ? Object()
-                         : to_object(to_options(parse_json(written)));
+    Object options;
+    if (!written.empty() && !find_json_fault(written)) {
+        const Value given = parse_json(written);
+        options = to_object(to_options(given));
+        for (const Field& field : given.get<Object>()) {
+            if (!field.value.is_null() && member(options, field.name).is_null()) {
+                options.push_back(field);
+            }
+        }
+    }
     if (const auto wait = parse_duration(delay)) {
         options.push_back({"delay_us", wait->count()});
     }

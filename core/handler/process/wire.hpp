@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "handler/abi/library.hpp"
+#include "model/message/field_table.hpp"
 
 namespace weir::host::wire {
 
@@ -48,15 +49,11 @@ auto members(Is<Description> auto& v) {
                     v.checks_settings);
 }
 auto members(Is<backend::Row> auto& v) {
-    return std::tie(v.id, v.payload, v.key, v.routing_key, v.idempotency_key, v.headers,
+    return std::tie(v.id, v.payload, v.key, v.routing_key, v.idempotency_key, v.headers, v.options,
                     v.schema_version, v.rank, v.produced_at, v.deliver_at, v.scheduled_at);
 }
-auto members(Is<MessageOptions> auto& v) {
-    return std::tie(v.timeout, v.max_retries, v.base_delay, v.exponent, v.max_delay, v.concurrency);
-}
 auto members(Is<MessageFields> auto& v) {
-    return std::tie(v.key, v.routing_key, v.idempotency_key, v.compact, v.rank, v.schema_version,
-                    v.headers, v.deliver_at, v.delay, v.options);
+    return std::apply([&](const auto&... field) { return std::tie(field.of(v)...); }, field_table);
 }
 auto members(Is<ScheduleSpec> auto& v) {
     return std::tie(v.name, v.stream, v.cron, v.timezone, v.payload, v.concurrency, v.timeout,

@@ -1,5 +1,4 @@
 // What makes a message acceptable. Each backend's SQL entry point applies the same rules.
-#include <algorithm>
 #include <set>
 
 #include <fmt/core.h>
@@ -10,10 +9,12 @@
 #include <weir/message.hpp>
 #include <weir/text.hpp>
 
+#include "model/message/field_table.hpp"
+
 namespace weir {
 namespace {
 
-// Apart from `require`, which is then small enough to be inlined.
+// This is a function of its own so that `require` stays small enough to be inlined.
 [[noreturn]] void refuse(std::string_view field, std::string_view problem) {
     throw Error(codes::invalid_message, fmt::format("{} {}", field, problem), {{"field", field}});
 }
@@ -40,73 +41,87 @@ void check_payload(std::string_view payload, std::size_t bytes_max) {
     }
 }
 
-void check_key(std::string_view field, std::string_view key) {
-    if (key.empty()) {
-        return;
+void check_text(const FieldInfo& field, std::string_view text) {
+    if (text.size() > field.bytes_max) {
+        refuse(field.name, fmt::format("is over {} bytes", field.bytes_max));
     }
-    static const std::string too_long = fmt::format("is over {} bytes", limits::key_bytes_max);
-    require(key.size() <= limits::key_bytes_max, field, too_long);
-    require(is_storable_text(key), field, "must be UTF-8 text without a NUL");
+    require(is_storable_text(text), field.name, "must be UTF-8 text without a NUL");
 }
 
-void check_headers(const Headers& headers) {
-    if (headers.empty()) {
-        return;
+void check_headers(const FieldInfo& field, const Headers& headers) {
+    if (headers.size() > limits::headers_count_max) {
+        refuse(field.name, fmt::format("are more than {}", limits::headers_count_max));
     }
-    require(headers.size() <= limits::headers_count_max, "headers",
-            fmt::format("are more than {}", limits::headers_count_max));
     std::set<std::string_view> names;
     std::size_t bytes = 0;
     for (const auto& [name, value] : headers) {
-        require(!name.empty(), "headers", "must each have a name");
-        require(names.insert(name).second, "headers", "have the same name twice");
+        require(!name.empty(), field.name, "must each have a name");
+        require(names.insert(name).second, field.name, "have the same name twice");
         bytes += name.size() + value.size();
-        require(bytes <= limits::headers_bytes_max, "headers",
-                fmt::format("are over {} bytes", limits::headers_bytes_max));
-        require(is_storable_text(name) && is_storable_text(value), "headers",
+        if (bytes > limits::headers_bytes_max) {
+            refuse(field.name, fmt::format("are over {} bytes", limits::headers_bytes_max));
+        }
+        require(is_storable_text(name) && is_storable_text(value), field.name,
                 "must be UTF-8 text without a NUL");
     }
 }
 
-void check_duration(std::string_view field, std::optional<Duration> duration) {
-    require(!duration || (*duration >= Duration::zero() && *duration <= limits::duration_max),
-            field, "must be from 0s to 36500d");
+[[noreturn]] void refuse_number(const FieldInfo& field) {
+    if (field.min && field.max) {
+        refuse(field.name, fmt::format("must be from {} to {}", *field.min, *field.max));
+    }
+    refuse(field.name, field.min ? fmt::format("must be {} or more", *field.min)
+                                 : fmt::format("must be {} or less", field.max.value_or(0)));
 }
 
-void check_options(const MessageOptions& options) {
-    require(!options.timeout || *options.timeout > Duration::zero(), "timeout", "must be above 0s");
-    check_duration("timeout", options.timeout);
-    check_duration("base_delay", options.base_delay);
-    check_duration("max_delay", options.max_delay);
-    require(!options.max_retries ||
-                (*options.max_retries >= 0 && *options.max_retries <= limits::retries_max),
-            "max_retries", "must be from 0 to 1000000");
-    require(
-        !options.exponent || (*options.exponent >= 1 && *options.exponent <= limits::exponent_max),
-        "exponent", "must be from 1 to 100");
+void check_duration(const FieldInfo& field, Duration duration) {
+    require(!field.above_zero || duration > Duration::zero(), field.name, "must be above 0s");
+    require(duration >= Duration::zero() && duration <= limits::duration_max, field.name,
+            "must be from 0s to 36500d");
 }
 
-void check_deliver_at(std::optional<Time> time) {
+void check_time(const FieldInfo& field, Time time) {
     using namespace std::chrono;
-    require(!time || (*time >= sys_days(1970y / 1 / 1) && *time < sys_days(10000y / 1 / 1)),
-            "deliver_at", "must be in the years 1970 to 9999");
+    require(time >= sys_days(1970y / 1 / 1) && time < sys_days(10000y / 1 / 1), field.name,
+            "must be in the years 1970 to 9999");
 }
 
-}  // namespace
+// This is inlined for every field of every message, so a field that is unset costs one comparison.
+template <typename T>
+void check_bounds(const FieldInfo& field, const T& value) {
+    constexpr FieldType type = field_type_of<T>();
+    if constexpr (type == FieldType::text) {
+        if (!value.empty()) {
+            check_text(field, value);
+        }
+    } else if constexpr (type == FieldType::headers) {
+        if (!value.empty()) {
+            check_headers(field, value);
+        }
+    } else if constexpr (type == FieldType::integer || type == FieldType::number) {
+        // NaN fails both comparisons, and so is refused.
+        const auto number = static_cast<double>(value);
+        const bool high_enough = !field.min || number >= *field.min;
+        const bool low_enough = !field.max || number <= *field.max;
+        if (!high_enough || !low_enough) {
+            refuse_number(field);
+        }
+    } else if constexpr (type == FieldType::duration) {
+        check_duration(field, value);
+    } else if constexpr (type == FieldType::time) {
+        check_time(field, value);
+    }
+}
 
-void check_message(std::string_view payload, const MessageFields& fields,
-                   std::size_t max_payload_bytes) {
-    check_payload(payload, max_payload_bytes);
-    check_key("key", fields.key);
-    check_key("routing_key", fields.routing_key);
-    check_key("idempotency_key", fields.idempotency_key);
-    check_headers(fields.headers);
-    check_options(fields.options);
-    check_duration("delay", fields.delay);
-    check_deliver_at(fields.deliver_at);
+template <typename T>
+void check_bounds(const FieldInfo& field, const std::optional<T>& value) {
+    if (value) {
+        check_bounds(field, *value);
+    }
+}
 
+void check_combinations(const MessageFields& fields) {
     const Concurrency concurrency = fields.options.concurrency.value_or(Concurrency::parallel);
-    require(fields.schema_version >= 1, "schema_version", "must be 1 or more");
     require(!fields.compact || !fields.key.empty(), "compact", "needs a key");
     require(!fields.rank || fields.compact, "rank", "needs compact");
     require(concurrency != Concurrency::exclusive || !fields.key.empty(), "concurrency",
@@ -116,6 +131,15 @@ void check_message(std::string_view payload, const MessageFields& fields,
     require(concurrency != Concurrency::ordered || !fields.compact, "concurrency",
             "ordered excludes compact");
     require(!fields.delay || !fields.deliver_at, "delay", "excludes deliver_at");
+}
+
+}  // namespace
+
+void check_message(std::string_view payload, const MessageFields& fields,
+                   std::size_t max_payload_bytes) {
+    check_payload(payload, max_payload_bytes);
+    for_each_field([&](const auto& field) { check_bounds(field.info, field.of(fields)); });
+    check_combinations(fields);
 }
 
 }  // namespace weir

@@ -1,17 +1,23 @@
-// A message's fields and options, to and from objects.
-#include <limits>
+#include "model/message/fields.hpp"
 
-#include <fmt/core.h>
+#include <utility>
+
+#include <fmt/format.h>
+#include <boost/pfr/tuple_size.hpp>
 
 #include <weir/codes.hpp>
 #include <weir/error.hpp>
-#include <weir/message.hpp>
 #include <weir/text.hpp>
 
 #include "model/message/options.hpp"
 
 namespace weir {
 namespace {
+
+// MessageFields has one member that is not a field: `options`.
+static_assert(message_fields.size() == boost::pfr::tuple_size_v<MessageFields> - 1 +
+                                           boost::pfr::tuple_size_v<MessageOptions>,
+              "each member of MessageFields and MessageOptions needs a row in field_table");
 
 // Each reader returns what the value should have been, or nothing if it was read.
 using Wanted = std::string_view;
@@ -67,8 +73,12 @@ Wanted read(const Value& value, Time& out) {
                        R"(an RFC 3339 time such as "2026-03-01T09:00:00Z")");
 }
 
-Wanted read(const Value& value, Concurrency& out) {
-    return read_parsed(value, out, from_string<Concurrency>, "parallel, exclusive or ordered");
+template <Worded Enum>
+Wanted read(const Value& value, Enum& out) {
+    constexpr auto& words = Words<Enum>::all;
+    static const std::string wanted =
+        fmt::format("{} or {}", fmt::join(words.begin(), words.end() - 1, ", "), words.back());
+    return read_parsed(value, out, from_string<Enum>, wanted);
 }
 
 Wanted read(const Value& value, Headers& out) {
@@ -95,39 +105,65 @@ Wanted read(const Value& value, std::optional<T>& out) {
     return wanted;
 }
 
-template <typename Visit>
-void for_each_field(MessageFields& fields, Visit visit) {
-    visit("key", fields.key);
-    visit("routing_key", fields.routing_key);
-    visit("idempotency_key", fields.idempotency_key);
-    visit("compact", fields.compact);
-    visit("rank", fields.rank);
-    visit("schema_version", fields.schema_version);
-    visit("headers", fields.headers);
-    visit("deliver_at", fields.deliver_at);
-    visit("delay", fields.delay);
-    for_each_option([&](const char* name, auto option) { visit(name, fields.options.*option); });
+// A field's value in an envelope, which is null if the field is unset.
+template <typename T>
+Value to_value(const T& value) {
+    if constexpr (Worded<T>) {
+        return to_string(value);
+    } else if constexpr (std::same_as<T, Headers>) {
+        return to_object(value);
+    } else if constexpr (std::same_as<T, std::string>) {
+        return value.empty() ? Value() : Value(value);
+    } else {
+        return value;
+    }
+}
+
+template <typename T>
+Value to_value(const std::optional<T>& value) {
+    return value ? to_value(*value) : Value();
+}
+
+// An opaque field is an optional or a string.
+template <typename T>
+bool is_set(const T& value) {
+    if constexpr (std::same_as<T, std::string>) {
+        return !value.empty();
+    } else {
+        return value.has_value();
+    }
+}
+
+// This is not inlined, so that its callers are small and quick when no field is set.
+template <typename T>
+[[gnu::noinline]] void add_member(Object& object, const char* name, const T& value) {
+    object.push_back({name, to_value(value)});
 }
 
 [[noreturn]] void refuse_unknown(const std::string& name) {
-    MessageFields fields;
     std::string names = "payload";
-    for_each_field(fields, [&](const char* known, auto&) { names += fmt::format(", {}", known); });
+    for (const FieldInfo& field : message_fields) {
+        names += fmt::format(", {}", field.name);
+    }
     throw Error(codes::invalid_message, fmt::format("{} is not a message field", quote(name)))
         .with_fix(fmt::format("Use one of: {}.", names));
 }
 
 }  // namespace
 
+Object to_object(const Headers& headers) {
+    Object object;
+    for (const auto& [name, value] : headers) {
+        object.push_back({name, value});
+    }
+    return object;
+}
+
 Object to_object(const MessageOptions& options) {
     Object object;
     for_each_option([&](const char* name, auto option) {
-        if (const auto& value = options.*option) {
-            if constexpr (requires { to_string(*value); }) {
-                object.push_back({name, to_string(*value)});
-            } else {
-                object.push_back({name, *value});
-            }
+        if (is_set(options.*option)) {
+            add_member(object, name, options.*option);
         }
     });
     return object;
@@ -143,12 +179,14 @@ MessageFields to_fields(const Object& envelope) {
     MessageFields fields;
     for (const Field& given : envelope) {
         bool known = given.name == "payload";
-        for_each_field(fields, [&](const char* name, auto& field) {
+        for_each_field([&](const auto& field) {
+            const char* name = field.info.name;
             if (given.name != name) {
                 return;
             }
             known = true;
-            const Wanted wanted = given.value.is_null() ? Wanted() : read(given.value, field);
+            const Wanted wanted =
+                given.value.is_null() ? Wanted() : read(given.value, field.of(fields));
             if (!wanted.empty()) {
                 throw Error(codes::invalid_message, fmt::format("{} must be {}", name, wanted),
                             {{"field", name}});
@@ -159,6 +197,47 @@ MessageFields to_fields(const Object& envelope) {
         }
     }
     return fields;
+}
+
+Object to_envelope(const MessageFields& fields) {
+    const MessageFields defaults;
+    Object object;
+    for_each_field([&](const auto& field) {
+        if (field.of(fields) != field.of(defaults)) {
+            add_member(object, field.info.name, field.of(fields));
+        }
+    });
+    return object;
+}
+
+Object shown_fields(const MessageFields& fields) {
+    Object object;
+    for_each_field([&]<typename F>(const F& field) {
+        if constexpr (!F::is_option && F::storage != FieldStorage::input_only) {
+            add_member(object, field.info.name, field.of(fields));
+        }
+    });
+    return object;
+}
+
+Object opaque_fields(const MessageFields& fields) {
+    Object object;
+    for_each_field([&]<typename F>(const F& field) {
+        if constexpr (F::storage == FieldStorage::opaque) {
+            if (is_set(field.of(fields))) {
+                add_member(object, field.info.name, field.of(fields));
+            }
+        }
+    });
+    return object;
+}
+
+void read_opaque_fields(const Value& stored, MessageFields& fields) {
+    for_each_field([&]<typename F>(const F& field) {
+        if constexpr (F::storage == FieldStorage::opaque) {
+            read(stored[field.info.name], field.of(fields));
+        }
+    });
 }
 
 }  // namespace weir

@@ -1,18 +1,17 @@
 #pragma once
 
-#include <weir/message.hpp>
+#include "model/message/field_table.hpp"
 
 namespace weir {
 
 // Calls `visit` with the name and the member pointer of each message option.
 template <typename Visit>
 void for_each_option(Visit visit) {
-    visit("timeout", &MessageOptions::timeout);
-    visit("max_retries", &MessageOptions::max_retries);
-    visit("base_delay", &MessageOptions::base_delay);
-    visit("exponent", &MessageOptions::exponent);
-    visit("max_delay", &MessageOptions::max_delay);
-    visit("concurrency", &MessageOptions::concurrency);
+    for_each_field([&]<typename F>(const F& field) {
+        if constexpr (F::is_option) {
+            visit(field.info.name, field.member);
+        }
+    });
 }
 
 }  // namespace weir

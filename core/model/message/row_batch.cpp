@@ -1,5 +1,7 @@
 #include "model/message/row_batch.hpp"
 
+#include "model/message/fields.hpp"
+
 namespace weir {
 namespace {
 
@@ -20,18 +22,15 @@ void RowBatch::add(std::string_view payload, const MessageFields& fields, Time n
         row.rank = fields.rank.value_or(0);
     }
     if (!fields.headers.empty()) {
-        Object headers;
-        for (const auto& [name, value] : fields.headers) {
-            headers.push_back({name, value});
-        }
-        row.headers = keep(to_json(headers));
+        row.headers = keep(to_json(to_object(fields.headers)));
     }
-    if (fields.options != MessageOptions{} || fields.delay) {
-        Object options = to_object(fields.options);
-        if (fields.delay) {
-            options.push_back({"delay_us", fields.delay->count()});
-        }
-        row.options = keep(to_json(options));
+    Object opaque = opaque_fields(fields);
+    if (fields.delay) {
+        // With the delay itself, a `deliver_at` from a clock that was ahead can be corrected.
+        opaque.push_back({"delay_us", fields.delay->count()});
+    }
+    if (!opaque.empty()) {
+        row.options = keep(to_json(opaque));
     }
     rows_.push_back(row);
 }
@@ -66,10 +65,10 @@ StoredMessage to_message(const backend::Row& row) {
                                      .compact = row.rank.has_value(),
                                      .rank = row.rank,
                                      .schema_version = row.schema_version,
-                                     .deliver_at = row.deliver_at,
-                                     .options = stored_options(row.options)},
+                                     .deliver_at = row.deliver_at},
                           .scheduled_at = row.scheduled_at,
                           .superseded = row.superseded};
+    read_opaque_fields(parse_or_null(row.options), message.fields);
     const Value headers = parse_or_null(row.headers);
     if (const auto* object = headers.get_if<Object>()) {
         for (const Field& header : *object) {

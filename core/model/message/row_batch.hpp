@@ -1,4 +1,4 @@
-// Between messages as callers know them and rows as backends do.
+// Converts between messages, which callers use, and rows, which backends store.
 #pragma once
 
 #include <forward_list>
@@ -11,7 +11,7 @@
 
 namespace weir {
 
-// Rows for a backend, and the text of theirs that no caller holds.
+// Rows for a backend. A row holds only views, so the batch owns any text that it had to make.
 class RowBatch {
   public:
     RowBatch() = default;

@@ -1,0 +1,95 @@
+#include "pages/message_fields_page.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/message_fields.hpp"
+#include "model/message/field_table.hpp"
+#include "pages/markdown.hpp"
+
+namespace weir::runner {
+namespace {
+
+constexpr const char* fields_introduction = R"(
+A message is a payload, which is one JSON value, and any of the fields below. These give the same message:
+
+```sh
+runner produce payments '{"invoice":7}' --key customer-42 --max-retries 5
+runner produce payments --envelope '{"payload":{"invoice":7},"key":"customer-42","max_retries":5}'
+curl -H "Authorization: Bearer $WEIR_TOKEN" -d '{"invoice":7}' \
+    'http://127.0.0.1:9464/api/v1/streams/payments/messages?key=customer-42&max_retries=5'
+```
+
+A field has the same name in an envelope, in an [HTTP query](http.md#producing), in a handler's emit,
+in [SQL](transactional-produce.md#fields), in JSON output, and in C++'s `MessageFields`. In a query,
+each header is given as `header=NAME=VALUE`. A value out of bounds is refused with SQL0202.
+
+## Fields
+
+Empty text is the same as no value. `delay` is stored as a `deliver_at`, by the database's clock.
+)";
+
+constexpr const char* option_fields_introduction = R"(
+## Options
+
+An option that a message leaves unset comes from [its group](configuration.md#message-options), which
+may also clamp it. JSON output and `MessageFields` keep the options under `options`.
+)";
+
+constexpr const char* field_combinations = R"(
+## Fields that depend on each other
+
+- `compact` needs a `key`, and `rank` needs `compact`.
+- A `concurrency` of `exclusive` or `ordered` needs a `key`, and `ordered` excludes `compact`.
+- `delay` excludes `deliver_at`.
+)";
+
+std::string range_of(const FieldInfo& field) {
+    return (field.min ? fmt::format(" from {}", *field.min) : "") +
+           (field.max ? fmt::format(" {} {}", field.min ? "to" : "up to", *field.max) : "");
+}
+
+std::string accepted_values(const FieldInfo& field) {
+    switch (field.type) {
+        case FieldType::text:
+            return fmt::format("UTF-8 text of up to {} bytes", field.bytes_max);
+        case FieldType::boolean:
+            return "true or false";
+        case FieldType::integer:
+            return "an integer" + range_of(field);
+        case FieldType::number:
+            return "a number" + range_of(field);
+        case FieldType::duration:
+            return fmt::format("a duration {} to {}d",
+                               field.above_zero ? "above 0s, up" : "from 0s",
+                               limits::duration_max.count());
+        case FieldType::time:
+            return "an RFC 3339 time in the years 1970 to 9999";
+        case FieldType::choice:
+            return fmt::format("one of `{}`", fmt::join(field.choices, "`, `"));
+        case FieldType::headers:
+            break;
+    }
+    return fmt::format("an object of up to {} strings, and {} bytes with their names",
+                       limits::headers_count_max, limits::headers_bytes_max);
+}
+
+std::string table_of_fields(bool options) {
+    std::string table = table_heading({"Name", "Flag", "Takes", "Meaning"});
+    for (const FieldInfo& field : message_fields) {
+        if (field.is_option == options) {
+            table += table_row({fmt::format("`{}`", field.name),
+                                fmt::format("`--{}`", field_flag(field).name),
+                                accepted_values(field), field.help});
+        }
+    }
+    return table;
+}
+
+}  // namespace
+
+std::string message_fields_page() {
+    return page_heading("Message fields") + fields_introduction + table_of_fields(false) +
+           option_fields_introduction + table_of_fields(true) + field_combinations;
+}
+
+}  // namespace weir::runner

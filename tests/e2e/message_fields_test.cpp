@@ -1,0 +1,440 @@
+// Every field in the table, by every way into Weir and every way out.
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <sstream>
+
+#include <fmt/core.h>
+
+#include <weir/client.hpp>
+
+#include "model/message/field_table.hpp"
+#include "model/message/fields.hpp"
+#include "support/catch.hpp"
+#include "support/http_client.hpp"
+#include "support/paths.hpp"
+#include "support/results.hpp"
+
+namespace message_fields_test {
+
+using namespace std::chrono_literals;
+using namespace weir;
+using namespace weir::test;
+
+namespace {
+
+constexpr Duration good_duration = 250ms;
+
+// `unique` keeps one way's idempotency key apart from another's.
+Value good_value(const FieldInfo& field, const std::string& unique) {
+    switch (field.type) {
+        case FieldType::text:
+            return "a&b='\xC3\xA9 " + unique;
+        case FieldType::boolean:
+            return true;
+        case FieldType::integer:
+            return static_cast<std::int64_t>(field.max.value_or(7));
+        case FieldType::number:
+            return field.min.value_or(0) + 0.5;
+        case FieldType::duration:
+            return good_duration;
+        case FieldType::time:
+            return "2020-03-01T09:00:00.25Z";
+        case FieldType::choice:
+            return field.choices.back();
+        case FieldType::headers:
+            break;
+    }
+    return Object{{"trace", "a=1"}, {"zone", "b"}};
+}
+
+// Values of the field's type that are just outside its bounds.
+Array values_out_of_bounds(const FieldInfo& field) {
+    if (field.type == FieldType::text) {
+        return {std::string(field.bytes_max + 1, 'x')};
+    }
+    if (field.type == FieldType::time) {
+        return {"1969-12-31T23:59:59Z"};
+    }
+    if (field.type == FieldType::headers) {
+        return {Value(Object{{"", "no name"}})};
+    }
+    Array values;
+    if (field.type == FieldType::duration) {
+        values.emplace_back("36501d");
+    }
+    if (field.above_zero) {
+        values.emplace_back("0s");
+    }
+    if (field.min) {
+        values.emplace_back(static_cast<std::int64_t>(*field.min) - 1);
+    }
+    if (field.max) {
+        values.emplace_back(static_cast<std::int64_t>(*field.max) + 1);
+    }
+    return values;
+}
+
+// The field, with the others that some values of it need. Each key is new, so that no message
+// supersedes another.
+Object with_needed_fields(const FieldInfo& field, const Value& value) {
+    static int keys = 0;
+    Object fields{{field.name, value}};
+    if (member(fields, "key").is_null()) {
+        fields.push_back({"key", std::to_string(++keys)});
+    }
+    if (!member(fields, "rank").is_null()) {
+        fields.push_back({"compact", true});
+    }
+    return fields;
+}
+
+// A name and a text for each field, and for each header, as flags and queries give them.
+std::vector<std::pair<std::string, std::string>> as_texts(const Object& fields) {
+    std::vector<std::pair<std::string, std::string>> texts;
+    for (const auto& [name, value] : fields) {
+        if (const auto* headers = value.get_if<Object>()) {
+            for (const Field& header : *headers) {
+                texts.emplace_back("header", header.name + '=' + to_text(header.value));
+            }
+        } else {
+            texts.emplace_back(name, to_text(value));
+        }
+    }
+    return texts;
+}
+
+Arguments with_flags(Arguments arguments, const Object& fields) {
+    for (auto [name, text] : as_texts(fields)) {
+        std::ranges::replace(name, '_', '-');
+        arguments.push_back("--" + name + (text == "true" ? "" : '=' + text));
+    }
+    return arguments;
+}
+
+std::string as_query(const Object& fields) {
+    std::string query;
+    for (const auto& [name, text] : as_texts(fields)) {
+        query += (query.empty() ? "?" : "&") + name + '=';
+        for (const unsigned char c : text) {
+            query += fmt::format("%{:02X}", c);
+        }
+    }
+    return query;
+}
+
+std::string as_envelope(const std::string& payload, Object fields) {
+    fields.push_back({"payload", RawJson{payload}});
+    return to_json(fields);
+}
+
+std::string as_sql(const Value& value) {
+    const std::string json = to_json(value);
+    return json.starts_with('"') || json.starts_with('{') ? sql_literal(to_text(value)) : json;
+}
+
+// Emits the envelope that each message's payload holds as text.
+const std::string emitter_script = R"(
+import json, sys
+for line in sys.stdin:
+    print('{"type":"emit","stream":"jobs",' + json.loads(line)['payload'][1:])
+    print('{"outcome":"ok"}')
+)";
+const std::string emitter = to_json(Array{"python3", "-uc", emitter_script});
+
+// Both consumers run in a worker process, so that fields cross the worker protocol both ways.
+const std::string config = http_toml("token = 'secret'") + stream_toml("jobs") +
+                           stream_toml("to_emit") + R"(
+[[consumer]]
+stream = "jobs"
+group = "printer"
+handler = "print"
+isolation = "process"
+settings.path = "printed.jsonl"
+
+[[consumer]]
+stream = "to_emit"
+group = "emitter"
+handler = "exec"
+isolation = "process"
+message.max_retries = 0
+settings.command = )" + emitter +
+                           '\n';
+
+const std::string route = "/api/v1/streams/jobs/messages";
+
+// Each `by_` function produces to the stream `jobs`. It returns the refusal, or else nothing.
+struct Running {
+    explicit Running(const TestDatabase& empty)
+        : database(empty),
+          weir(database, config),
+          runner(weir.start()),
+          http(http_client_of(runner).with_token("secret")),
+          client(database.config()) {
+        weir.ok({"apply"});
+    }
+
+    [[nodiscard]] std::string command(const Arguments& line, const std::string& input = {}) const {
+        const Finished finished = weir.run(line, {.input = input});
+        return finished.status == 0 ? "" : "failed: " + finished.err;
+    }
+
+    [[nodiscard]] std::string post(const std::string& query, const std::string& body) const {
+        const HttpReply reply = http.post(route + query, body);
+        return reply.status == 200 ? "" : "failed: " + reply.body;
+    }
+
+    [[nodiscard]] std::string by_client(const std::string& payload, const Object& fields) const {
+        try {
+            client.stream("jobs").produce(payload, to_fields(fields));
+            return {};
+        } catch (const Error& error) {
+            return error.code().id + ' ' + error.problem();
+        }
+    }
+
+    [[nodiscard]] std::string by_sql(const std::string& payload, const Object& fields) const {
+        std::string names;
+        std::string values = "'jobs', " + sql_literal(payload);
+        for (const auto& [name, value] : fields) {
+            names += ", " + name;
+            values += ", " + (database.is_sqlite() ? "" : name + " => ") + as_sql(value);
+        }
+        try {
+            database.sql(
+                database.is_sqlite()
+                    ? fmt::format("INSERT INTO weir_outbox (stream, payload{}) VALUES ({})", names,
+                                  values)
+                    : fmt::format("SELECT weir.produce({})", values));
+            return {};
+        } catch (const std::runtime_error& error) {
+            return error.what();
+        }
+    }
+
+    [[nodiscard]] std::string by_emit(const std::string& payload, const Object& fields) const {
+        const Stream stream = client.stream("to_emit");
+        const MessageId id = stream.produce(to_json(as_envelope(payload, fields))).message_id;
+        GroupHistory run;
+        REQUIRE(eventually([&] {
+            run = stream.message({}, id).groups.at(0);
+            return run.state == "done" || run.state == "dead";
+        }));
+        return run.exception ? "failed: " + run.exception->last_error : "";
+    }
+
+    // The stream's messages, once there are at least `count`.
+    [[nodiscard]] std::vector<StoredMessage> stored(std::size_t count) const {
+        std::vector<StoredMessage> messages;
+        REQUIRE(eventually([&] {
+            messages = client.stream("jobs").messages({}, {.limit = 1000});
+            return messages.size() >= count;
+        }));
+        return messages;
+    }
+
+    const TestDatabase& database;
+    Deployment weir;
+    Process runner;
+    HttpClient http;
+    Client client;
+};
+
+using WayIn = std::function<std::string(const std::string& payload, const Object& fields)>;
+
+std::map<std::string, WayIn> ways_in(const Running& running) {
+    using Payload = const std::string&;
+    return {
+        {"client", std::bind_front(&Running::by_client, &running)},
+        {"SQL", std::bind_front(&Running::by_sql, &running)},
+        {"emit", std::bind_front(&Running::by_emit, &running)},
+        {"flags",
+         [&](Payload payload, const Object& fields) {
+             return running.command(with_flags({"produce", "jobs", payload}, fields));
+         }},
+        {"envelope",
+         [&](Payload payload, const Object& fields) {
+             return running.command(
+                 {"produce", "jobs", "--envelope", as_envelope(payload, fields)});
+         }},
+        {"file",
+         [&](Payload payload, const Object& fields) {
+             return running.command({"produce", "jobs", "--envelope", "--file", "-"},
+                                    as_envelope(payload, fields));
+         }},
+        {"HTTP query",
+         [&](Payload payload, const Object& fields) {
+             return running.post(as_query(fields), payload);
+         }},
+        {"HTTP envelope",
+         [&](Payload payload, const Object& fields) {
+             return running.post("?envelope=true", as_envelope(payload, fields));
+         }},
+    };
+}
+
+std::string shown_in(const Value& output, const FieldInfo& field) {
+    return to_json(field.is_option ? output["options"][field.name] : output[field.name]);
+}
+
+void check_sql_view(const TestDatabase& database, MessageId id, const FieldInfo& field,
+                    const Value& sent) {
+    const auto select = [&](const std::string& expression) {
+        return database.session().text(
+            fmt::format("SELECT {} FROM {} WHERE stream = 'jobs' AND message_id = {}", expression,
+                        database.table("messages"), id));
+    };
+    if (field.storage == FieldStorage::opaque) {
+        // The two SQL entry points may write one duration as "0.25s" and as "250ms".
+        MessageFields fields;
+        read_opaque_fields(parse_json(select("options")), fields);
+        CHECK(to_json(member(to_envelope(fields), field.name)) == to_json(sent));
+    } else if (field.type == FieldType::headers) {
+        CHECK(to_json(parse_json(select(field.name))) == to_json(sent));
+    } else {
+        const char* convert =
+            field.type == FieldType::time && database.is_sqlite() ? "julianday" : "";
+        CHECK(select(fmt::format("CASE WHEN {0}({1}) = {0}({2}) THEN 'same' END", convert,
+                                 field.name, as_sql(sent))) == "same");
+    }
+}
+
+// The message as a handler was given it.
+Value printed_line(const Running& running, MessageId id) {
+    Value found;
+    REQUIRE(eventually([&] {
+        std::istringstream lines(read_file(running.weir.folder().file("printed.jsonl")));
+        for (std::string line; found.is_null() && std::getline(lines, line) && !lines.eof();) {
+            if (contains(line, fmt::format("\"message_id\":{},", id))) {
+                found = parse_json(line);
+            }
+        }
+        return !found.is_null();
+    }));
+    return found;
+}
+
+void check_ways_out(const Running& running, const StoredMessage& message, const FieldInfo& field,
+                    const Value& sent) {
+    const std::string expected = to_json(sent);
+    const std::string id = std::to_string(message.id);
+    CHECK(to_json(member(to_envelope(message.fields), field.name)) == expected);
+    CHECK(shown_in(running.weir.json({"message", "jobs", id}), field) == expected);
+    CHECK(shown_in(running.http.get(route + '/' + id).json(), field) == expected);
+    check_sql_view(running.database, message.id, field, sent);
+    if (field.storage == FieldStorage::column) {
+        CHECK(shown_in(printed_line(running, message.id), field) == expected);
+    }
+}
+
+}  // namespace
+
+TEST_CASE("each field that goes in by any way comes out by every way") {
+    ON_BOTH_BACKENDS(database);
+    const Running running(database);
+    std::size_t count = 0;
+    for (const auto& [way, send] : ways_in(running)) {
+        const std::size_t first = count;
+        const Time before = running.client.now({});
+        for (const FieldInfo& field : message_fields) {
+            INFO(field.name << " by " << way);
+            const Object fields = with_needed_fields(field, good_value(field, way));
+            REQUIRE(send(std::to_string(count++), fields) == "");
+        }
+        const std::vector<StoredMessage> stored = running.stored(count);
+        for (const StoredMessage& message : std::span(stored).subspan(first)) {
+            const FieldInfo& field = message_fields.at(std::stoul(message.payload) - first);
+            INFO(field.name << " by " << way);
+            if (field.storage == FieldStorage::input_only) {
+                // SQLite's own clock counts in milliseconds.
+                CHECK(message.fields.deliver_at.value() >= before + good_duration - 1ms);
+                CHECK(message.fields.deliver_at.value() <= running.client.now({}) + good_duration);
+            } else {
+                check_ways_out(running, message, field, good_value(field, way));
+            }
+        }
+    }
+}
+
+TEST_CASE("every way in refuses each field's bad values, and stores nothing") {
+    ON_BOTH_BACKENDS(database);
+    const Running running(database);
+    for (const auto& [way, send] : ways_in(running)) {
+        for (const FieldInfo& field : message_fields) {
+            INFO(field.name << " by " << way);
+            for (const Value& value : values_out_of_bounds(field)) {
+                const std::string refusal = send("0", with_needed_fields(field, value));
+                CAPTURE(refusal);
+                CHECK(contains(refusal, way == "emit" ? "an emit was refused" : "SQL0202"));
+                CHECK(contains(refusal, std::string(field.name) + ' '));
+            }
+            if (field.type != FieldType::text) {
+                CHECK(send("0", with_needed_fields(field, "maybe")) != "");
+            }
+        }
+    }
+    // The outbox keeps its order, so any row that was let in would arrive before this one.
+    REQUIRE(running.by_sql("1", {}) == "");
+    const std::vector<StoredMessage> stored = running.stored(1);
+    CHECK(stored.size() == 1);
+    CHECK(stored.at(0).payload == "1");
+}
+
+TEST_CASE("every way in takes a payload at the depth limit, and none takes a deeper one") {
+    ON_BOTH_BACKENDS(database);
+    const Running running(database);
+    const std::string deepest =
+        std::string(limits::payload_depth_max, '[') + std::string(limits::payload_depth_max, ']');
+    const auto ways = ways_in(running);
+    for (const auto& [way, send] : ways) {
+        INFO("by " << way);
+        CHECK(contains(send('[' + deepest + ']', {}), "512"));
+        REQUIRE(send(deepest, {}) == "");
+    }
+    for (const StoredMessage& message : running.stored(ways.size())) {
+        CHECK(message.payload == deepest);
+    }
+}
+
+TEST_CASE("plugin test shows each field of an emit") {
+    const TestDatabase database(Engine::sqlite);
+    const Deployment weir(database);
+    std::string input;
+    for (const FieldInfo& field : message_fields) {
+        input += to_json(as_envelope("1", with_needed_fields(field, good_value(field, "")))) + '\n';
+    }
+    const Value rows = weir.json(
+        {"plugin", "test", "exec", "--file", "-", "--expect", "ok", "--set", "command=" + emitter},
+        {.input = input});
+    for (std::size_t i = 0; i < message_fields.size(); ++i) {
+        const FieldInfo& field = message_fields.at(i);
+        const Value& emit = rows.get<Array>().at(i)["emits"].get<Array>().at(0);
+        CHECK(to_json(emit[field.name]) == to_json(good_value(field, "")));
+    }
+}
+
+// The tests above would pass if two rows of the table had each other's members.
+TEST_CASE("each field's name belongs to the C++ member of that name") {
+    const MessageFields fields{.key = "k",
+                               .routing_key = "r",
+                               .idempotency_key = "i",
+                               .compact = true,
+                               .rank = 2,
+                               .schema_version = 3,
+                               .headers = {{"h", "v"}},
+                               .deliver_at = Time(4s),
+                               .delay = 5s,
+                               .options = {.timeout = 6s,
+                                           .max_retries = 7,
+                                           .base_delay = 8s,
+                                           .exponent = 9.5,
+                                           .max_delay = 10s,
+                                           .concurrency = Concurrency::exclusive}};
+    CHECK(to_json(to_envelope(fields)) ==
+          R"({"key":"k","routing_key":"r","idempotency_key":"i","compact":true,"rank":2,)"
+          R"("schema_version":3,"headers":{"h":"v"},"deliver_at":"1970-01-01T00:00:04Z",)"
+          R"("delay":"5s","timeout":"6s","max_retries":7,"base_delay":"8s","exponent":9.5,)"
+          R"("max_delay":"10s","concurrency":"exclusive"})");
+}
+
+}  // namespace message_fields_test
