@@ -73,6 +73,12 @@ ValueReader::ValueReader(ByteSource& source, Arrays arrays, std::size_t value_by
       kind_(kind) {}
 
 std::optional<std::string_view> ValueReader::next(Instant deadline) {
+    // Reading comes first after a call that ran out of time. Scanning the unfinished value again
+    // could use up this call's time too, and then no call would ever read more of it.
+    if (needs_more_text_ && !window_.extend(deadline)) {
+        return std::nullopt;
+    }
+    needs_more_text_ = false;
     while (!ended_) {
         std::string_view text = window_.text();
         separated_ = separated_ || (!text.empty() && is_space(text.front()));
@@ -90,6 +96,7 @@ std::optional<std::string_view> ValueReader::next(Instant deadline) {
         } else if (const auto value = text.empty() ? std::nullopt : take_value(text)) {
             return value;
         } else if (!window_.extend(deadline)) {
+            needs_more_text_ = true;
             break;
         }
     }

@@ -57,6 +57,7 @@ class ValueReader {
     Expect expect_ = Expect::value;
     bool first_ = true;
     bool separated_ = true;  // white space or a byte-order mark has followed the last value
+    bool needs_more_text_ = false;
     bool ended_ = false;
 };
 
