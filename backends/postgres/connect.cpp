@@ -129,12 +129,17 @@ std::unique_ptr<Connection> connect(const Context& context, const std::string& u
         std::optional<Handle> handle;
     };
     const auto attempt = std::make_shared<Attempt>();
-    std::thread([attempt, options = with_defaults(parse(url))] {
+    const auto open = [attempt, options = with_defaults(parse(url))] {
         Handle handle = open_for_weir(options);
         const std::scoped_lock lock(attempt->mutex);
         attempt->handle = std::move(handle);
         attempt->ended.notify_one();
-    }).detach();
+    };
+    try {
+        std::thread(open).detach();
+    } catch (const std::system_error&) {
+        open();  // the process can start no more threads, so only connect_timeout ends the wait
+    }
 
     std::unique_lock lock(attempt->mutex);
     while (!attempt->ended.wait_until(lock, context.stop, context.deadline,

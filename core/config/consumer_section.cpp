@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <weir/codes.hpp>
 #include <weir/text.hpp>
 
 #include "config/sections.hpp"
@@ -156,6 +157,9 @@ void read_handler(const Document& document, const Node& table, Config& config) {
     try {
         host::check_handler(info, consumer.settings);
     } catch (const Error& error) {
+        if (error.is(codes::internal_error)) {
+            throw;
+        }
         throw document.fault(settings != nullptr ? *settings : none, error.problem(), error.fix());
     }
 }

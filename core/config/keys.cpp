@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <weir/codes.hpp>
 #include <weir/text.hpp>
 
 #include "config/interpolate.hpp"
@@ -70,6 +71,9 @@ void read_key(const Document& document, const Node& table, const Key& key) {
         try {
             key.store(checked_value(document, *node, setting, std::move(given)));
         } catch (const Error& error) {
+            if (error.is(codes::internal_error)) {
+                throw;  // the process has run out of something, which is no fault of the config
+            }
             const bool names_key = error.problem().starts_with(node->key + ' ');
             throw document.fault(*node, (names_key ? "" : node->key + ": ") + error.problem(),
                                  error.fix());

@@ -24,7 +24,9 @@ namespace weir::host {
 namespace {
 
 [[noreturn]] void throw_not_started(int error) {
-    throw Error(codes::handler_not_created,
+    const bool out_of_resources =
+        error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE;
+    throw Error(out_of_resources ? codes::internal_error : codes::handler_not_created,
                 fmt::format("the worker program {} could not be started: {}",
                             bundled_path("worker"), std::generic_category().message(error)))
         .with_fix("Check that Weir is installed whole, and the limits on processes and files.");
