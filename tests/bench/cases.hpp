@@ -20,6 +20,11 @@ void deep_backlog(Report& report, Engine engine);
 void costs(Report& report);
 void scaling(Report& report);
 
+void stalls(Report& report, Engine engine);
+void release_1_drains(Report& report, Engine engine);
+void release_1_latency(Report& report);
+void release_1_produce(Report& report);
+
 void old_snapshot(Report& report);
 void idle(Report& report, Engine engine);
 void sustained(Report& report);

@@ -1,53 +1,12 @@
 // From the start of a produce to the start of its handler, at 100 messages a second.
-#include <thread>
-
 #include "cases.hpp"
 #include "graphile.hpp"
+#include "probe.hpp"
 
 namespace weir::bench {
 namespace {
 
-constexpr Duration gap = 10ms;
-constexpr std::size_t turn_messages = 50;
-constexpr Duration latency_round_length = 10s;
 constexpr int latency_rounds = 11;  // a round's p99 rests on its ten slowest messages
-
-// One system's part in a round.
-struct Probe {
-    std::function<void()> produce;
-    std::vector<Instant> sent{};  // by id
-
-    void take_turn() {
-        Instant due = steady_now();
-        for (std::size_t i = 0; i < turn_messages; ++i) {
-            std::this_thread::sleep_until(due += gap);
-            sent.push_back(steady_now());
-            produce();
-        }
-    }
-
-    [[nodiscard]] bool done() const {
-        return gap * (std::ssize(sent) - std::int64_t{turn_messages}) >=
-               scaled(latency_round_length);
-    }
-
-    // The first turn is left out: it opens connections, and warms up caches and compilers.
-    [[nodiscard]] Samples milliseconds(const std::vector<Handled>& handled) const {
-        Samples all;
-        for (const auto& [first, last, at] : handled) {
-            for (std::size_t id = std::max<std::size_t>(first, turn_messages + 1);
-                 std::cmp_less_equal(id, last); ++id) {
-                all.push_back(1000 * to_seconds(at - sent[id - 1]));
-            }
-        }
-        return all;
-    }
-};
-
-void add(const Samples& all, Samples& medians, Samples& tails) {
-    medians.push_back(quantile(all, 0.5));
-    tails.push_back(quantile(all, 0.99));
-}
 
 }  // namespace
 
@@ -71,8 +30,8 @@ void latency(Report& report) {
         }
 
         const std::size_t count = ours.sent.size();
-        add(theirs.milliseconds(graphile.finish(worker, count)), median.theirs, tail.theirs);
-        add(ours.milliseconds(rig.finish(runner, count)), median.ours, tail.ours);
+        theirs.add_quantiles(graphile.finish(worker, count), median.theirs, tail.theirs);
+        ours.add_quantiles(rig.finish(runner, count), median.ours, tail.ours);
     }
     report.add(median);
     report.add(tail);
@@ -88,7 +47,7 @@ void sql_latency(Report& report) {
     while (!sql.done()) {
         sql.take_turn();
     }
-    add(sql.milliseconds(rig.finish(runner, sql.sent.size())), median.ours, tail.ours);
+    sql.add_quantiles(rig.finish(runner, sql.sent.size()), median.ours, tail.ours);
     report.add(median);
     report.add(tail);
 }

@@ -6,9 +6,6 @@
 #include "usage.hpp"
 
 namespace weir::bench {
-namespace {
-
-constexpr const char* tally_name = "tally.txt";
 
 std::string to_toml(const Setup& setup) {
     const std::string handler =
@@ -20,8 +17,6 @@ std::string to_toml(const Setup& setup) {
     return fmt::format("{}[[consumer]]\nstream = 'jobs'\ngroup = 'workers'\n{}\n{}\n",
                        test::stream_toml("jobs", setup.stream), handler, setup.consumer);
 }
-
-}  // namespace
 
 Rig::Rig(Engine engine, const Setup& setup)
     : database_(durable_database(engine)),

@@ -16,6 +16,10 @@ struct Setup {
     bool exec = false;    // whether the handler is tally.py
 };
 
+// The stream "jobs" and its group "workers", whose handler writes the file `tally_name`.
+[[nodiscard]] std::string to_toml(const Setup& setup);
+inline constexpr const char* tally_name = "tally.txt";
+
 struct Drained {
     double rate = 0;       // over the runners' whole life, from their start to the last exit
     double megabytes = 0;  // the most that one of them held
