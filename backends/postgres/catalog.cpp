@@ -85,6 +85,7 @@ class Streams final : public backend::Streams {
 
     void destroy(const Context& context, StreamId id) override {
         pool_.write(context, "CALL routine.destroy_stream($1)", {id});
+        remove_remains_of(pool_, context, id);
     }
 
   private:
@@ -123,14 +124,12 @@ class Groups final : public backend::Groups {
 
     std::vector<GroupStatus> list(const Context& context, StreamId stream) override {
         const Result found = pool_.read(context, R"(
-            SELECT routine.group_json(g), v.head, v.claimed, v.committed, v.open_leases, e.*,
+            SELECT routine.group_json(g), v.head, v.claimed, v.committed, v.open_leases,
+                   e.ready, e.inflight, e.deferred, e.dead, e.last_dead_at,
                    CASE WHEN v.backlog > 0
                         THEN weir.now() - (routine.message_after(g.stream_id, v.committed)).produced_at END
-            FROM weir.group_rows g JOIN weir.groups v ON v.group_id = g.id, LATERAL (
-                SELECT count(*) FILTER (WHERE state = 'ready'), count(*) FILTER (WHERE state = 'inflight'),
-                       count(*) FILTER (WHERE state = 'deferred'), count(*) FILTER (WHERE state = 'dead'),
-                       max(updated_at) FILTER (WHERE state = 'dead')
-                FROM weir.exception_rows WHERE group_id = g.id) e
+            FROM weir.group_rows g JOIN weir.groups v ON v.group_id = g.id,
+                 routine.exception_counts(g.id) e
             WHERE $1::bigint IN (0, g.stream_id)
             ORDER BY v.stream, g.name)",
                                         {stream});
@@ -155,7 +154,8 @@ class Groups final : public backend::Groups {
     }
 
     void destroy(const Context& context, GroupId id) override {
-        pool_.write(context, "CALL routine.destroy_group($1)", {id});
+        const Result stream = pool_.write(context, "CALL routine.destroy_group($1)", {id});
+        remove_remains_of(pool_, context, StreamId{stream.row()[0].number()});
     }
 
   private:

@@ -161,10 +161,7 @@ class Claims final : public backend::Claims {
                 WHERE group_id = ANY ($1::bigint[]) AND NOT paused AND (
                     backlog > 0
                     OR EXISTS (SELECT FROM weir.outbox WHERE stream_id = g.stream_id LIMIT 1 OFFSET 0)
-                    OR EXISTS (SELECT FROM weir.exception_rows
-                               WHERE group_id = g.group_id AND due_at IS NOT NULL
-                                 AND (state <> 'ready' OR attempts > 0 OR due_at <= (SELECT weir.now()))
-                               LIMIT 1 OFFSET 0))))",
+                    OR (SELECT awaited > 0 OR any_due FROM routine.exception_counts(g.group_id)))))",
                   {Parameter::numbers(groups)})
             .row()[0]
             .flag();

@@ -19,6 +19,10 @@ namespace weir::postgres {
 [[nodiscard]] std::unique_ptr<backend::Coordination> make_coordination(Pool& pool);
 [[nodiscard]] std::unique_ptr<backend::Upkeep> make_upkeep(Pool& pool);
 
+// Removes the rows that a destroyed stream, or the destroyed groups of a stream, have left. If the
+// database is busy or away, it leaves the rest to Upkeep::compact.
+void remove_remains_of(Pool& pool, const Context& context, StreamId stream);
+
 [[nodiscard]] std::vector<Diagnostic> diagnostics();
 
 // Database::listen, and the code that it logs.

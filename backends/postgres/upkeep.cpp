@@ -5,6 +5,17 @@
 namespace weir::postgres {
 namespace {
 
+constexpr int removal_steps_per_pass = 100;
+
+// One transaction, for one stream or with zero for any. Returns whether there may be more to do.
+bool remove_some_remains(Pool& pool, const Context& context, StreamId stream) {
+    return pool
+        .write(context, "CALL routine.remove_remains($1, $2)",
+               {stream, limits::repair_step_rows_max})
+        .row()[0]
+        .flag();
+}
+
 class Upkeep final : public backend::Upkeep {
   public:
     explicit Upkeep(Pool& pool) : pool_(pool) {}
@@ -30,14 +41,30 @@ class Upkeep final : public backend::Upkeep {
         return static_cast<std::size_t>(pass.row()[0].number());
     }
 
-    // Dropping a partition frees its space, and autovacuum sees to the rest.
-    void compact(const Context& /*context*/) override {}
+    // Dropping a partition frees its space, and autovacuum sees to the rest. That leaves the rows
+    // of an interrupted destroy.
+    void compact(const Context& context) override {
+        for (int step = 0; step < removal_steps_per_pass && remove_some_remains(pool_, context, {});
+             ++step) {
+        }
+    }
 
   private:
     Pool& pool_;
 };
 
 }  // namespace
+
+void remove_remains_of(Pool& pool, const Context& context, StreamId stream) {
+    try {
+        while (remove_some_remains(pool, context, stream)) {
+        }
+    } catch (const Error& error) {
+        if (!error.transient()) {
+            throw;
+        }
+    }
+}
 
 std::unique_ptr<backend::Upkeep> make_upkeep(Pool& pool) { return std::make_unique<Upkeep>(pool); }
 

@@ -46,6 +46,31 @@ void in_steps(const Context& context, Session& session, const GroupInfo& group, 
     }
 }
 
+// Makes `replayed.low + 1` the next id. A rewind removes the exception rows above its target, so
+// where those are too many for one transaction, it goes back in stages. Each stage is a whole
+// rewind, so one that is interrupted has lost nothing.
+Rewound rewind_in_steps(const Context& context, backend::Repair& repair, GroupId group,
+                        backend::IdRange replayed) {
+    const MessageId next_id = replayed.low + 1;
+    std::vector<MessageId> stages;
+    for (backend::IdRange rest = replayed;;) {
+        rest.low = repair.step_end(context, group, rest, limits::repair_step_rows_max);
+        if (rest.low >= rest.high) {
+            break;
+        }
+        stages.push_back(rest.low);
+    }
+    if (stages.empty()) {
+        return repair.rewind(context, group, next_id, false);
+    }
+    const Rewound whole = repair.rewind(context, group, next_id, true);
+    for (; !stages.empty(); stages.pop_back()) {
+        repair.rewind(context, group, stages.back(), false);
+    }
+    repair.rewind(context, group, next_id, false);
+    return whole;
+}
+
 }  // namespace
 
 Group::Group(std::shared_ptr<Session> session, std::string stream, std::string name)
@@ -98,7 +123,9 @@ Rewound Group::rewind(const Context& context, RewindTarget target, DryRun dry_ru
                 .with_fix(fmt::format("Choose an id from 1 to {}.", end));
         }
     }
-    return backend.repair().rewind(context, id, next_id, dry_run == DryRun::yes);
+    return dry_run == DryRun::yes
+               ? backend.repair().rewind(context, id, next_id, true)
+               : rewind_in_steps(context, backend.repair(), id, {next_id - 1, stream.head});
 }
 
 void Group::destroy(const Context& context, Force force) const {

@@ -1,4 +1,28 @@
--- Weir's tables. Times are microseconds since 1970, and the views show them as timestamps.
+-- Weir on PostgreSQL: the whole model.
+--
+-- A stream (streams) is a log of messages (log), split by id into tables (partitions). An append takes
+-- the stream's lock, gives out the next ids and adds a row to `appends`, so id order is commit order.
+-- Applications and handlers never take that lock: they write to `outbox`, which runners move to the
+-- log. `idempotency_keys` stops repeats, `heads` has the current message of each compacted key, and
+-- `marks` finds large and scheduled messages. `schedules` append a message at each occurrence.
+--
+-- A group (group_rows) reads one stream through a cursor (cursors). A runner claims a span of ids under
+-- one lease (ranges), runs the handler, and records the span. A message that succeeds leaves no row.
+-- Any other becomes an exception (exception_rows), which is claimed under a lease of its own:
+--
+--     ready      due at `due_at`: a retry, or a delayed message
+--     deferred   queued behind another message of its key; "armed", and so due, once it is next
+--     inflight   leased under `token` until `due_at`; removed if it succeeds
+--     dead       kept until an operator retries or discards it
+--
+-- Every write under a lease swaps its token, so a runner that has lost the lease changes nothing.
+-- `deliveries` logs attempts, `runners` says who is live, and `named_leases` are for handlers.
+--
+-- Retention drops the partitions that every group has finished, or else deletes rows. bookkeeping.sql
+-- has the counts and positions that keep scans short, and views.sql what users may read. Each write is
+-- one procedure in routines/, where basics.sql gives the order of locks.
+--
+-- Times are microseconds since 1970, and the views show them as timestamps.
 -- Wherever the schema's name stands before a dot, the configured one takes its place.
 --
 -- There are no foreign keys: they would lock a parent row on every write. The procedures take
@@ -29,7 +53,7 @@ CREATE TABLE weir.streams (
     revision                  bigint NOT NULL
 );
 
--- Or the planner would take it for ten pages, and use an index where one page holds it all.
+-- Without statistics the planner assumes ten pages and picks an index scan. This table fits in one page.
 ANALYZE weir.streams;
 
 -- The fields of a message that few have.

@@ -1,9 +1,32 @@
--- Weir's own tables. Times and durations are microseconds, and times count from 1970.
+-- Weir on SQLite: the whole model. Every table's name starts with weir_, which is left out here.
+--
+-- A stream is a log of messages. The file has one writer at a time, so id order is commit order.
+-- Applications and handlers write to `outbox`, whose triggers check each row, and runners move those
+-- rows to `log`. `idempotency` stops repeats, `head` has the current message of each compacted key,
+-- and a `schedule` appends a message at each occurrence.
+--
+-- A `group` reads one stream through a cursor, its column `claimed`. A runner claims a span of ids
+-- under one lease (`range`), runs the handler, and records the span. A message that succeeds leaves no
+-- row. Any other becomes an `exception`, which is claimed under a lease of its own:
+--
+--     ready      due at `due_at`: a retry, or a delayed message
+--     deferred   queued behind another message of its key; "armed", and so due, once it is next
+--     inflight   leased under `token` until `due_at`; removed if it succeeds
+--     dead       kept until an operator retries or discards it
+--
+-- Every write under a lease swaps its token, so a runner that has lost the lease changes nothing.
+-- `delivery` logs attempts, `runner` says who is live, and `lease` has the named leases of handlers.
+--
+-- Retention deletes the messages that every group has finished. up_to_2.sql adds the counts and
+-- positions that keep scans short, and views.sql has what users may read. The logic is in ../store/,
+-- where each call of the backend is one transaction, or a series of bounded ones.
+--
+-- Times and durations are microseconds, and times count from 1970.
 --
 -- An application's SQLite reads this schema too, and may be older than ours, so it uses no recent
 -- syntax. It has no foreign keys either: those depend on a setting of each connection.
 --
--- These are the tables of format 1, and this file never changes. A new database is made from it and
+-- These are the tables of format 1, and they never change. A new database is made from this file and
 -- then migrated, so that it can't differ from an old one that was.
 
 CREATE TABLE weir_format (

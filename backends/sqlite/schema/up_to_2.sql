@@ -21,3 +21,33 @@ CREATE TABLE weir_lease_time (
 
 -- How many of the row's leases have run out since its last recorded run.
 ALTER TABLE weir_exception ADD COLUMN reclaims INTEGER NOT NULL DEFAULT 0;
+
+-- The next three keep status and retention from reading every exception row. Release 1 would not
+-- keep them right, so they stay empty until the migration is finished.
+
+-- The counts of a group's exception rows with ids up to `counted_to`. See store/tally.hpp.
+CREATE TABLE weir_exception_count (
+    group_id   INTEGER PRIMARY KEY,
+    counted_to INTEGER NOT NULL,
+    ready      INTEGER NOT NULL DEFAULT 0,
+    retrying   INTEGER NOT NULL DEFAULT 0,
+    deferred   INTEGER NOT NULL DEFAULT 0,
+    dead       INTEGER NOT NULL DEFAULT 0
+);
+
+-- Retention starts above `kept_to`. Each retained message up to there either has an exception row,
+-- which keeps it, or has lost one since and is listed in weir_freed.
+CREATE TABLE weir_retention (
+    stream_id INTEGER PRIMARY KEY,
+    kept_to   INTEGER NOT NULL
+);
+CREATE TABLE weir_freed (position INTEGER PRIMARY KEY);
+
+-- The destroyed streams and groups whose rows are still being removed.
+CREATE TABLE weir_remains (
+    stream_id     INTEGER NOT NULL,
+    group_id      INTEGER NOT NULL,            -- 0 for the stream itself
+    stream_name   TEXT,                        -- of a stream: what its outbox rows are named
+    deliveries_to INTEGER NOT NULL DEFAULT 0,  -- of a group: its deliveries are gone up to this id
+    PRIMARY KEY (stream_id, group_id)
+) WITHOUT ROWID;

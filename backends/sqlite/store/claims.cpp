@@ -1,9 +1,12 @@
 #include <algorithm>
 
+#include <weir/limits.hpp>
+
 #include "store/exceptions.hpp"
 #include "store/id_list.hpp"
 #include "store/ranges.hpp"
 #include "store/results.hpp"
+#include "store/tally.hpp"
 
 namespace weir::sqlite {
 namespace {
@@ -16,16 +19,28 @@ std::size_t count_held(Transaction& tx, GroupId group, Token token) {
 }
 
 bool has_work_left(Transaction& tx, GroupId group) {
-    return tx.any(R"(
-        SELECT 1 FROM weir_group g JOIN weir_stream s ON s.id = g.stream_id
-        WHERE g.id = ?1 AND NOT g.paused AND (
-            g.claimed < s.head
-            OR EXISTS (SELECT 1 FROM weir_range WHERE group_id = ?1)
-            OR EXISTS (SELECT 1 FROM weir_outbox WHERE stream = s.name)
+    const auto cursor = find_cursor(tx, group);
+    if (!cursor || cursor->paused) {
+        return false;
+    }
+    if (cursor->claimed < cursor->head || tx.any(R"(
+        SELECT 1 WHERE EXISTS (SELECT 1 FROM weir_range WHERE group_id = ?1)
+            OR EXISTS (SELECT 1 FROM weir_outbox
+                       WHERE stream = (SELECT name FROM weir_stream WHERE id = ?2))
             OR EXISTS (SELECT 1 FROM weir_exception INDEXED BY weir_exception_due
-                       WHERE group_id = ?1 AND due_at IS NOT NULL
-                         AND (due_at <= ?2 OR state <> 'ready' OR attempts > 0))))",
-                  group, tx.now());
+                       WHERE group_id = ?1 AND suspect IN (0, 1) AND due_at <= ?3)
+            OR EXISTS (SELECT 1 FROM weir_exception INDEXED BY weir_exception_state
+                       WHERE group_id = ?1 AND state = 'inflight'))",
+                                                 group, cursor->stream, tx.now())) {
+        return true;
+    }
+    // An armed row is due already, unless the clock has just gone back.
+    const Counts counts = counts_of(tx, group);
+    return counts.retrying > 0 ||
+           (counts.deferred > 0 &&
+            tx.any(R"(SELECT 1 FROM weir_exception INDEXED BY weir_exception_due
+                      WHERE group_id = ?1 AND suspect IN (0, 1) AND due_at <= ?2 AND state = 'deferred')",
+                   group, tx.now() + limits::clock_slack));
 }
 
 class SqliteClaims final : public Part<Claims> {
@@ -94,11 +109,8 @@ class SqliteClaims final : public Part<Claims> {
                 return count_held(tx, results.group, results.next_token) > 0 ? Recorded::applied
                                                                              : Recorded::fenced;
             }
-            KeySet changed;
-            for (const MessageId id : progress.finished) {
-                remove_exception(tx, results.group, id, changed);
-            }
-            write_results(tx, cursor, results, std::move(changed));
+            write_results(tx, cursor, results,
+                          remove_exceptions(tx, results.group, progress.finished));
             tx.run(R"(UPDATE weir_exception INDEXED BY weir_exception_token
                       SET token = ?3, due_at = coalesce(?4 + ?5, due_at)
                       WHERE group_id = ?1 AND token = ?2)",

@@ -57,16 +57,23 @@ void note_named_lease(Transaction& tx, const std::string& name) {
 }
 
 std::size_t shorten_waits(File& file, const Context& context, std::size_t rows_max) {
-    // The search passes every row that waits, so it runs as a reader.
+    // The index on states finds inflight rows, and ready ones by when they were written. The search
+    // for armed rows passes every delayed message, so it runs as a reader, and only where it must.
     std::vector<std::pair<GroupId, MessageId>> rows;
     file.read(context, [&](Transaction& tx) {
-        for (const auto [group, id] : tx.query<GroupId, MessageId>(
-                 R"(SELECT g.id, e.message_id
-                    FROM weir_group g CROSS JOIN weir_exception e INDEXED BY weir_exception_due
-                    WHERE e.group_id = g.id AND e.suspect IN (0, 1) AND )" +
-                     waits_too_long + " LIMIT ?1",
-                 rows_max, ahead(tx))) {
-            rows.emplace_back(group, id);
+        for (const char* search :
+             {"weir_exception_state WHERE e.state = 'inflight'",
+              "weir_exception_state WHERE e.state = 'ready' AND e.updated_at > ?2",
+              R"(weir_exception_due WHERE e.suspect IN (0, 1) AND e.state = 'deferred' AND EXISTS (
+                        SELECT 1 FROM weir_exception INDEXED BY weir_exception_state
+                        WHERE group_id = g.id AND state = 'deferred'))"}) {
+            for (const auto [group, id] : tx.query<GroupId, MessageId>(
+                     std::string("SELECT g.id, e.message_id FROM weir_group g CROSS JOIN "
+                                 "weir_exception e INDEXED BY ") +
+                         search + " AND e.group_id = g.id AND " + waits_too_long + " LIMIT ?1",
+                     rows_max - rows.size(), ahead(tx))) {
+                rows.emplace_back(group, id);
+            }
         }
     });
     return file.write(context, [&](Transaction& tx) {

@@ -5,6 +5,7 @@
 #include "store/clock.hpp"
 #include "store/log.hpp"
 #include "store/results.hpp"
+#include "store/tally.hpp"
 
 namespace weir::sqlite {
 namespace {
@@ -74,10 +75,8 @@ class Selection {
     }
 
     void write() {
-        KeySet changed;
-        for (const MessageId id : gone_) {
-            remove_exception(tx_, cursor_.group, id, changed);
-        }
+        KeySet changed = remove_exceptions(tx_, cursor_.group, gone_);
+        ExceptionTally tally(tx_, cursor_.group);
         if (!taken_.empty()) {
             note_group_lease(tx_, request_.claim);
         }
@@ -88,14 +87,18 @@ class Selection {
                        WHERE group_id = ?1 AND message_id = ?2)",
                     cursor_.group, row.id, request_.claim.token, tx_.now() + request_.claim.lease,
                     tx_.now());
+            tally.subtract({row.id, row.state, row.attempts});
             if (row.restricted()) {
                 changed.insert(row.key);
             }
         }
         for (const Candidate& row : deferred_) {
             defer(row);
+            tally.subtract({row.id, row.state, row.attempts});
+            tally.add({row.id, ExceptionState::deferred, row.attempts});
             changed.insert(row.key);
         }
+        tally.save();
         arm(tx_, cursor_.group, changed);
     }
 
@@ -197,10 +200,12 @@ ClaimedExceptions held_under(Transaction& tx, const Cursor& cursor, Token token)
 ClaimedExceptions take_exceptions(Transaction& tx, const ExceptionClaim& request) {
     const Cursor cursor = cursor_for_claim(tx, request.claim);
     // Another may have taken the rows that these follow. None has run, so they are chosen afresh.
-    tx.run(
-        R"(UPDATE weir_exception INDEXED BY weir_exception_token SET state = 'ready', token = NULL
-              WHERE group_id = ?1 AND token = ?2 AND due_at <= ?3)",
-        cursor.group, request.claim.token, tx.now());
+    note_released(
+        tx, cursor.group,
+        tx.query<MessageId, std::int32_t>(
+            R"(UPDATE weir_exception INDEXED BY weir_exception_token SET state = 'ready', token = NULL
+           WHERE group_id = ?1 AND token = ?2 AND due_at <= ?3 RETURNING message_id, attempts)",
+            cursor.group, request.claim.token, tx.now()));
     ClaimedExceptions claimed = held_under(tx, cursor, request.claim.token);
     if (cursor.paused) {
         return claimed;

@@ -5,6 +5,8 @@
 #include "store/cursor.hpp"
 #include "store/declaring.hpp"
 #include "store/log.hpp"
+#include "store/remains.hpp"
+#include "store/tally.hpp"
 
 namespace weir::sqlite {
 namespace {
@@ -35,19 +37,17 @@ GroupStatus status_of(Transaction& tx, const GroupInfo& group) {
         *tx.row<MessageId, MessageId, MessageId, std::int64_t>(
             "SELECT head, claimed, committed, open_leases FROM weir_groups WHERE group_id = ?1",
             group.id);
-    const auto count = [&](ExceptionState state) {
-        return *tx.value<std::int64_t>(
-            R"(SELECT count(*) FROM weir_exception INDEXED BY weir_exception_state
-               WHERE group_id = ?1 AND state = ?2)",
-            group.id, state);
-    };
-    using enum ExceptionState;
+    const Counts counts = counts_of(tx, group.id);
+    const std::int64_t inflight = *tx.value<std::int64_t>(
+        R"(SELECT count(*) FROM weir_exception INDEXED BY weir_exception_state
+           WHERE group_id = ?1 AND state = 'inflight')",
+        group.id);
     return {.group = group,
             .head = head,
             .claimed = claimed,
             .committed = committed,
             .open_leases = open_leases,
-            .exceptions = {count(ready), count(inflight), count(deferred), count(dead)},
+            .exceptions = {counts.ready, inflight, counts.deferred, counts.dead},
             .backlog_age = tx.value<Duration>(
                 R"(SELECT max(?3 - produced_at, 0) FROM weir_log
                    WHERE position > ?1 AND position <= ?2 ORDER BY position LIMIT 1)",
@@ -77,6 +77,8 @@ class SqliteGroups final : public Part<Groups> {
                           ON CONFLICT DO UPDATE SET revision = ?4, config = ?5)",
                        stream, spec.name, spec.start == Start::head, spec.revision,
                        to_json(to_object(spec.config)));
+                // One step completes the counts of a new group.
+                count_more(tx, find_named(tx, stream, spec.name)->id, 1);
             });
     }
 
@@ -110,14 +112,12 @@ class SqliteGroups final : public Part<Groups> {
     }
 
     void destroy(const Context& context, GroupId id) override {
-        file().write(context, [&](Transaction& tx) {
+        const StreamId stream = file().write(context, [&](Transaction& tx) {
             const Cursor cursor = require_cursor(tx, id);
-            tx.run("DELETE FROM weir_delivery WHERE position BETWEEN ?2 AND ?3 AND group_id = ?1",
-                   id, position(cursor.stream, 0), position(cursor.stream, cursor.head));
-            tx.run("DELETE FROM weir_exception WHERE group_id = ?1", id);
-            tx.run("DELETE FROM weir_range WHERE group_id = ?1", id);
-            tx.run("DELETE FROM weir_group WHERE id = ?1", id);
+            remove_group(tx, cursor);
+            return cursor.stream;
         });
+        remove_remains_of(file(), context, stream);
     }
 };
 

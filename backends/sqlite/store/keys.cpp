@@ -103,13 +103,4 @@ void arm(Transaction& tx, GroupId group, const KeySet& keys) {
     }
 }
 
-void arm_all(Transaction& tx, GroupId group) {
-    for (const std::string& key : tx.column<std::string>(
-             R"(SELECT DISTINCT key FROM weir_exception INDEXED BY weir_exception_state
-                WHERE group_id = ?1 AND state = 'deferred')",
-             group)) {
-        arm_key(tx, group, key);
-    }
-}
-
 }  // namespace weir::sqlite

@@ -41,8 +41,7 @@ class Keys {
     std::optional<std::map<std::string, Hold, std::less<>>> holds_;
 };
 
-// Arms the deferred rows that should be armed, and no others: of some keys, or of all.
+// Of the deferred rows with these keys, arms those that are next, and no others.
 void arm(Transaction& tx, GroupId group, const KeySet& keys);
-void arm_all(Transaction& tx, GroupId group);
 
 }  // namespace weir::sqlite

@@ -66,6 +66,10 @@ std::optional<TablesVersion> tables_version(Transaction& tx) {
     return tables;
 }
 
+bool release_1_is_shut_out(Transaction& tx) {
+    return tx.any("SELECT 1 FROM weir_format WHERE usable_from > 1");
+}
+
 void create_tables(Transaction& tx) {
     if (!tables_version(tx)) {
         tx.connection().run_script(std::string(format_1_sql));

@@ -15,4 +15,7 @@ void create_tables(Transaction& tx);
 void migrate_up(Transaction& tx);
 void finish_migration(Transaction& tx);
 
+// Whether every writer keeps the tables that format 2 added.
+[[nodiscard]] bool release_1_is_shut_out(Transaction& tx);
+
 }  // namespace weir::sqlite

@@ -2,12 +2,15 @@
 #include "store/keys.hpp"
 #include "store/log.hpp"
 #include "store/ranges.hpp"
+#include "store/results.hpp"
+#include "store/tally.hpp"
 
 namespace weir::sqlite {
 namespace {
 
 // The rows of `weir_exception e` that a selector chooses. It takes the arguments up to ?9, of which
-// ?2 is the position that the stream starts at.
+// ?2 is the position that the stream starts at. Conditions are written on `+state`, which keeps
+// SQLite from choosing the index on states, and reading the whole group for each span of ids.
 class Chosen {
   public:
     Chosen(Transaction& tx, const Cursor& cursor, IdRange ids, const ExceptionSelector& selector)
@@ -15,7 +18,7 @@ class Chosen {
 
     [[nodiscard]] std::string where() const {
         return std::string(R"( WHERE e.group_id = ?1 AND e.message_id > ?8 AND e.message_id <= ?9
-                               AND (?4 IS NULL OR e.state = ?4) AND (?5 IS NULL OR e.key = ?5)
+                               AND (?4 IS NULL OR +e.state = ?4) AND (?5 IS NULL OR e.key = ?5)
                                AND (?6 IS NULL OR instr(coalesce(e.last_error, ''), ?6))
                                AND (?7 IS NULL OR e.updated_at >= ?7) )") +
                (selector_.ids.empty() ? ""
@@ -28,6 +31,10 @@ class Chosen {
                                      to_id_list(selector_.ids), selector_.state, selector_.key,
                                      selector_.error, selector_.since, ids_.low, ids_.high,
                                      more...);
+    }
+
+    [[nodiscard]] RowsWithKeys rows(const std::string& sql) const {
+        return query<MessageId, ExceptionState, std::int32_t, std::string_view>(sql);
     }
 
     [[nodiscard]] std::int64_t count(const std::string& condition) const {
@@ -59,14 +66,43 @@ void move_cursor(Transaction& tx, const Cursor& cursor, MessageId committed, Mes
             insert_range(tx, cursor.group, *left);
         }
     }
-    tx.run(R"(DELETE FROM weir_exception
-              WHERE group_id = ?1 AND message_id > ?2 AND (message_id >= ?3 OR state <> 'dead'))",
-           cursor.group, forward ? committed : next_id - 1, next_id);
-    tx.run(R"(UPDATE weir_exception SET state = 'ready', token = NULL, due_at = ?2, updated_at = ?2
-              WHERE group_id = ?1 AND state = 'inflight')",
-           cursor.group, tx.now());
+    note_removed(
+        tx, cursor.group,
+        tx.query<MessageId, ExceptionState, std::int32_t, std::string_view>(
+            std::string(R"(DELETE FROM weir_exception WHERE group_id = ?1 AND message_id > ?2
+                       AND (message_id >= ?3 OR state <> 'dead'))") +
+                returning_removed,
+            cursor.group, forward ? committed : next_id - 1, next_id));
+    note_released(tx, cursor.group,
+                  tx.query<MessageId, std::int32_t>(
+                      R"(UPDATE weir_exception INDEXED BY weir_exception_state
+           SET state = 'ready', token = NULL, due_at = ?2, updated_at = ?2
+           WHERE group_id = ?1 AND state = 'inflight' RETURNING message_id, attempts)",
+                      cursor.group, tx.now()));
     tx.run("UPDATE weir_group SET claimed = ?2 WHERE id = ?1", cursor.group, next_id - 1);
-    arm_all(tx, cursor.group);
+}
+
+// Makes the chosen rows that meet `condition` ready, and due now.
+void make_ready(Transaction& tx, GroupId group, const Chosen& chosen,
+                const std::string& condition) {
+    ExceptionTally tally(tx, group);
+    KeySet keys;
+    for (const auto [id, state, attempts, key] :
+         chosen.rows("SELECT message_id, state, attempts, key FROM weir_exception e" +
+                     chosen.where() + condition)) {
+        tally.subtract({id, state, attempts});
+        tally.add({id, ExceptionState::ready, attempts});
+        keys.emplace(key);
+    }
+    chosen.query<>(R"(UPDATE weir_exception AS e
+                      SET state = 'ready', due_at = ?10, updated_at = ?10,
+                          failures = iif(state = 'dead', 0, failures),
+                          concurrency = iif(state = 'dead' AND concurrency = 'ordered',
+                                            'exclusive', concurrency))" +
+                       chosen.where() + condition,
+                   tx.now());
+    tally.save();
+    arm(tx, group, keys);
 }
 
 class SqliteRepair final : public Part<Repair> {
@@ -97,33 +133,20 @@ class SqliteRepair final : public Part<Repair> {
 
     MessageId step_end(const Context& context, GroupId group, IdRange ids,
                        std::size_t rows) override {
-        return file().read(context, [&](Transaction& tx) {
-            return tx
-                .value<MessageId>(R"(SELECT message_id FROM weir_exception
-                                     WHERE group_id = ?1 AND message_id > ?2 AND message_id <= ?3
-                                     ORDER BY message_id LIMIT 1 OFFSET ?4)",
-                                  group, ids.low, ids.high, rows - 1)
-                .value_or(ids.high);
-        });
+        return file().read(context,
+                           [&](Transaction& tx) { return end_of_rows(tx, group, ids, rows); });
     }
 
     Retried retry(const Context& context, GroupId group, IdRange ids,
                   const ExceptionSelector& selector, bool dry_run) override {
         return change(context, group, dry_run, [&](Transaction& tx, const Cursor& cursor) {
             const Chosen chosen(tx, cursor, ids, selector);
-            const std::string waiting = "AND state IN ('dead', 'ready') AND ";
+            const std::string waiting = "AND +state IN ('dead', 'ready') AND ";
             const std::string current = waiting + "NOT " + is_superseded;
             const Retried counts{.retried = chosen.count(current),
                                  .skipped = chosen.count(waiting + is_superseded)};
             if (!dry_run) {
-                chosen.query<>(R"(UPDATE weir_exception AS e
-                                  SET state = 'ready', due_at = ?10, updated_at = ?10,
-                                      failures = iif(state = 'dead', 0, failures),
-                                      concurrency = iif(state = 'dead' AND concurrency = 'ordered',
-                                                        'exclusive', concurrency))" +
-                                   chosen.where() + current,
-                               tx.now());
-                arm_all(tx, group);
+                make_ready(tx, group, chosen, current);
             }
             return counts;
         });
@@ -133,13 +156,11 @@ class SqliteRepair final : public Part<Repair> {
                          const ExceptionSelector& selector, bool dry_run) override {
         return change(context, group, dry_run, [&](Transaction& tx, const Cursor& cursor) {
             const Chosen chosen(tx, cursor, ids, selector);
-            const std::string idle = "AND state <> 'inflight'";
-            const std::int64_t count = chosen.count(idle);
-            if (!dry_run) {
-                chosen.query<>("DELETE FROM weir_exception AS e" + chosen.where() + idle);
-                arm_all(tx, group);
-            }
-            return count;
+            const std::string idle = "AND +state <> 'inflight'";
+            return dry_run ? chosen.count(idle)
+                           : note_removed(tx, group,
+                                          chosen.rows("DELETE FROM weir_exception AS e" +
+                                                      chosen.where() + idle + returning_removed));
         });
     }
 

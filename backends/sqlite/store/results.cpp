@@ -2,6 +2,7 @@
 
 #include "store/log.hpp"
 #include "store/outbox.hpp"
+#include "store/tally.hpp"
 
 namespace weir::sqlite {
 namespace {
@@ -15,10 +16,33 @@ std::optional<Time> due_time(const Unfinished& row, Time now) {
                                                                     : std::nullopt;
 }
 
+// Whether any of these messages may have a row already. A range's messages nearly never do.
+bool any_stored(Transaction& tx, GroupId group, std::span<const Unfinished> rows) {
+    if (rows.empty()) {
+        return false;
+    }
+    const auto [low, high] = std::ranges::minmax_element(rows, {}, &Unfinished::id);
+    return tx.any(
+        "SELECT 1 FROM weir_exception WHERE group_id = ?1 AND message_id BETWEEN ?2 AND ?3", group,
+        low->id, high->id);
+}
+
+auto stored_row(Transaction& tx, GroupId group, MessageId id) {
+    return tx.row<ExceptionState, std::int32_t, std::string>(
+        "SELECT state, attempts, key FROM weir_exception WHERE group_id = ?1 AND message_id = ?2",
+        group, id);
+}
+
 }  // namespace
 
 void write_results(Transaction& tx, const Cursor& cursor, const Results& results, KeySet changed) {
+    ExceptionTally tally(tx, cursor.group);
+    const bool may_replace = any_stored(tx, cursor.group, results.unfinished);
     for (const Unfinished& row : results.unfinished) {
+        if (const auto was = may_replace ? stored_row(tx, cursor.group, row.id) : std::nullopt) {
+            tally.subtract({row.id, std::get<0>(*was), std::get<1>(*was)});
+        }
+        tally.add({row.id, row.state, row.attempts});
         tx.run(R"(INSERT INTO weir_exception (group_id, message_id, state, due_at, attempts,
                       failures, suspect, concurrency, updated_at, key, last_error)
                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
@@ -32,6 +56,7 @@ void write_results(Transaction& tx, const Cursor& cursor, const Results& results
             changed.emplace(row.key);
         }
     }
+    tally.save();
     arm(tx, cursor.group, changed);
     for (const Delivery& delivery : results.deliveries) {
         log_delivery(tx, cursor, delivery);
@@ -48,12 +73,29 @@ void log_delivery(Transaction& tx, const Cursor& cursor, const Delivery& deliver
            tx.now(), delivery.error);
 }
 
-void remove_exception(Transaction& tx, GroupId group, MessageId id, KeySet& changed) {
-    if (auto key = tx.value<std::string>(
-            "SELECT key FROM weir_exception WHERE group_id = ?1 AND message_id = ?2", group, id)) {
-        changed.insert(std::move(*key));
+KeySet remove_exceptions(Transaction& tx, GroupId group, std::span<const MessageId> ids) {
+    ExceptionTally tally(tx, group);
+    KeySet keys;
+    for (const MessageId id : ids) {
+        if (auto row = stored_row(tx, group, id)) {
+            auto& [state, attempts, key] = *row;
+            tally.remove({id, state, attempts});
+            if (!key.empty()) {
+                keys.insert(std::move(key));
+            }
+            tx.run("DELETE FROM weir_exception WHERE group_id = ?1 AND message_id = ?2", group, id);
+        }
     }
-    tx.run("DELETE FROM weir_exception WHERE group_id = ?1 AND message_id = ?2", group, id);
+    tally.save();
+    return keys;
+}
+
+void note_released(Transaction& tx, GroupId group, Query<MessageId, std::int32_t> released) {
+    ExceptionTally tally(tx, group);
+    for (const auto [id, attempts] : released) {
+        tally.add({id, ExceptionState::ready, attempts});
+    }
+    tally.save();
 }
 
 }  // namespace weir::sqlite

@@ -12,7 +12,12 @@ void write_results(Transaction& tx, const Cursor& cursor, const Results& results
 // Does nothing if the message is gone.
 void log_delivery(Transaction& tx, const Cursor& cursor, const Delivery& delivery);
 
-// Adds the row's key, if it has one, to `changed`.
-void remove_exception(Transaction& tx, GroupId group, MessageId id, KeySet& changed);
+// Returns the keys of the rows that it removed, which the caller must arm.
+[[nodiscard]] KeySet remove_exceptions(Transaction& tx, GroupId group,
+                                       std::span<const MessageId> ids);
+
+// Counts the inflight rows that an UPDATE has made ready, from the ids and attempts that it
+// returns.
+void note_released(Transaction& tx, GroupId group, Query<MessageId, std::int32_t> released);
 
 }  // namespace weir::sqlite

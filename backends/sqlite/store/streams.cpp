@@ -5,6 +5,7 @@
 
 #include "store/declaring.hpp"
 #include "store/log.hpp"
+#include "store/remains.hpp"
 
 namespace weir::sqlite {
 namespace {
@@ -38,6 +39,7 @@ std::optional<StreamInfo> find_stream_named(Transaction& tx, const std::string& 
 
 // The UUID is of version 4. A new id is drawn only for a new stream, since they are few.
 void store(Transaction& tx, const StreamSpec& spec) {
+    clear_stream_name(tx, spec.name);
     tx.run(R"(INSERT INTO weir_stream (id, name, uuid, created_at, retention,
                   allow_drop_past_committed, idempotency_key_ttl, delivery_log_mode,
                   max_payload_bytes, partition_size, revision)
@@ -99,6 +101,7 @@ class SqliteStreams final : public Part<Streams> {
                             fmt::format("a stream is already named {}", quote(name)),
                             {{"stream", name}});
             }
+            clear_stream_name(tx, name);
             const auto old =
                 tx.value<std::string>("SELECT name FROM weir_stream WHERE id = ?1", id);
             tx.run("UPDATE weir_stream SET name = ?2 WHERE id = ?1", id, name);
@@ -107,27 +110,8 @@ class SqliteStreams final : public Part<Streams> {
     }
 
     void destroy(const Context& context, StreamId id) override {
-        file().write(context, [&](Transaction& tx) {
-            require_stream(tx, id);
-            for (const std::string table : {"weir_log", "weir_delivery"}) {
-                tx.run("DELETE FROM " + table + " WHERE position BETWEEN ?1 AND ?2",
-                       position(id, 0), position(id, message_id_max));
-            }
-            for (const std::string table : {"weir_range", "weir_exception"}) {
-                tx.run("DELETE FROM " + table +
-                           " WHERE group_id IN (SELECT id FROM weir_group WHERE stream_id = ?1)",
-                       id);
-            }
-            for (const std::string table :
-                 {"weir_head", "weir_idempotency", "weir_group", "weir_schedule"}) {
-                tx.run("DELETE FROM " + table + " WHERE stream_id = ?1", id);
-            }
-            tx.run(
-                "DELETE FROM weir_outbox WHERE stream = (SELECT name FROM weir_stream WHERE id = "
-                "?1)",
-                id);
-            tx.run("DELETE FROM weir_stream WHERE id = ?1", id);
-        });
+        file().write(context, [&](Transaction& tx) { remove_stream(tx, id); });
+        remove_remains_of(file(), context, id);
     }
 };
 

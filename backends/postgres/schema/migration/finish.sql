@@ -22,3 +22,10 @@ DROP ROUTINE IF EXISTS
     weir.tidy, weir.timed_rows, weir.try_drop, weir.use_settings, weir.users_pass,
     weir.write_results;
 DROP TYPE IF EXISTS weir.selector, weir.results, weir.fields;
+
+-- Release 1 left these rows behind when it destroyed a stream or a group.
+DELETE FROM weir.exception_summaries WHERE group_id NOT IN (SELECT id FROM weir.group_rows);
+INSERT INTO weir.remains
+SELECT stream_id, 0, 'freed_ids' FROM weir.retention_positions
+WHERE stream_id NOT IN (SELECT id FROM weir.streams) ON CONFLICT DO NOTHING;
+DELETE FROM weir.retention_positions WHERE stream_id NOT IN (SELECT id FROM weir.streams);

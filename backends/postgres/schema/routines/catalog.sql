@@ -1,4 +1,4 @@
--- Declaring, renaming and destroying. A declaration gives back the row before it, as JSON, and after.
+-- Declaring, renaming and pausing. A declaration gives back the row before it, as JSON, and after.
 
 CREATE PROCEDURE routine.declare_stream(
     p_name text, p_retention bigint, p_allow_drop boolean, p_key_ttl bigint, p_log_mode text,
@@ -66,6 +66,7 @@ BEGIN
         VALUES (p_stream, p_name, p_config, p_revision) RETURNING * INTO stored;
         start := CASE WHEN p_from_head THEN routine.head(p_stream) ELSE 0 END;
         INSERT INTO weir.cursors VALUES (stored.id, 0, start, start);
+        PERFORM routine.start_summary(stored.id);
     ELSE
         before := routine.group_json(stored);
         IF p_revision > stored.revision OR (p_revision = stored.revision AND p_config <> stored.config)
@@ -95,46 +96,5 @@ BEGIN
     CALL routine.begin_write();
     PERFORM routine.lock_group(p_group);
     UPDATE weir.group_rows SET paused = p_paused WHERE id = p_group;
-    COMMIT;
-END $$;
-
-CREATE FUNCTION routine.remove_group(p_group bigint) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    grp weir.group_rows := routine.lock_group(p_group);
-BEGIN
-    DELETE FROM weir.deliveries WHERE stream_id = grp.stream_id AND group_id = p_group;
-    DELETE FROM weir.exception_rows WHERE group_id = p_group;
-    DELETE FROM weir.ranges WHERE group_id = p_group;
-    DELETE FROM weir.cursors WHERE group_id = p_group;
-    DELETE FROM weir.group_rows WHERE id = p_group;
-END $$;
-
-CREATE PROCEDURE routine.destroy_group(p_group bigint) LANGUAGE plpgsql AS $$
-BEGIN
-    CALL routine.begin_write();
-    PERFORM routine.lock('weir.format', 0);
-    PERFORM routine.lock('weir.heads', stream_id) FROM weir.group_rows WHERE id = p_group;
-    PERFORM routine.remove_group(p_group);
-    COMMIT;
-END $$;
-
-CREATE PROCEDURE routine.destroy_stream(p_stream bigint) LANGUAGE plpgsql AS $$
-BEGIN
-    CALL routine.begin_write();
-    PERFORM routine.lock('weir.format', 0);
-    PERFORM routine.lock('weir.heads', p_stream);
-    PERFORM routine.lock_stream(p_stream);
-    PERFORM routine.lock('weir.partitions', p_stream);
-    PERFORM routine.remove_group(id)
-    FROM (SELECT id FROM weir.group_rows WHERE stream_id = p_stream ORDER BY id) in_order;
-    DELETE FROM weir.outbox WHERE stream_id = p_stream;
-    DELETE FROM weir.schedules WHERE stream_id = p_stream;
-    DELETE FROM weir.heads WHERE stream_id = p_stream;
-    DELETE FROM weir.marks WHERE stream_id = p_stream;
-    DELETE FROM weir.idempotency_keys WHERE stream_id = p_stream;
-    DELETE FROM weir.appends WHERE stream_id = p_stream;
-    DELETE FROM weir.partitions WHERE stream_id = p_stream;
-    DELETE FROM weir.streams WHERE id = p_stream;
-    PERFORM routine.drop_log_table(p_stream::integer);
     COMMIT;
 END $$;

@@ -6,12 +6,18 @@ RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     v_now bigint := weir.now();
     v_ahead bigint := v_now + p_slack;
+    s weir.exception_summaries := routine.summary_of(grp.id);
     v_ranges bigint;
     v_ids bigint[];
 BEGIN
     UPDATE weir.ranges SET expires_at = v_now + grp.longest_lease
-    WHERE group_id = grp.id AND token IS NOT NULL AND expires_at > v_ahead + grp.longest_lease;
+    WHERE group_id = grp.id AND low >= (SELECT committed FROM routine.cursor_of(grp.id))
+      AND token IS NOT NULL AND expires_at > v_ahead + grp.longest_lease;
     GET DIAGNOSTICS v_ranges = ROW_COUNT;
+    -- The search below passes every delayed message, so it runs only if the clock has been ahead.
+    IF s.written_at <= v_ahead AND s.counted_to = routine.endless() THEN
+        RETURN v_ranges;
+    END IF;
 
     v_ids := ARRAY(
         SELECT id FROM weir.exception_rows
@@ -27,8 +33,13 @@ BEGIN
                       ELSE v_now + due_at - updated_at END
     FROM (SELECT id, (extras).deliver_at, ((extras).options::json ->> 'delay_us')::bigint AS delay
           FROM unnest(v_ids) id LEFT JOIN routine.messages_with(grp.stream_id, v_ids) USING (id)) m,
-         routine.places(grp.id, ARRAY[m.id]) place
-    WHERE e.ctid = place;
+         routine.row_ctids(grp.id, ARRAY[m.id]) row_ctid
+    WHERE e.ctid = row_ctid;
+    IF cardinality(v_ids) < p_rows_max THEN
+        s := routine.summary_of(grp.id);
+        UPDATE weir.exception_summaries SET step = step + 1, written_at = v_now
+        WHERE group_id = grp.id AND step = s.step AND written_at > v_ahead;
+    END IF;
     RETURN v_ranges + cardinality(v_ids);
 END $$;
 

@@ -1,14 +1,9 @@
 -- Claiming and recording exceptions.
 
-CREATE FUNCTION routine.due_rows(p_group integer, p_suspects boolean, p_now bigint)
-RETURNS SETOF weir.exception_rows LANGUAGE sql STABLE AS $$
-    SELECT * FROM weir.exception_rows
-    WHERE group_id = p_group AND suspect = p_suspects AND due_at <= p_now ORDER BY due_at, id
-$$;
-
 -- The deferred rows that may come along behind `p_firsts`. Without them, a key's queue would move one
 -- message for each round trip.
-CREATE FUNCTION routine.followers(p_group integer, p_firsts bigint[], p_held jsonb, p_room bigint)
+CREATE FUNCTION routine.followers(s weir.exception_summaries, p_firsts bigint[], p_held jsonb,
+                                  p_room bigint)
 RETURNS bigint[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN ARRAY(
@@ -16,10 +11,10 @@ BEGIN
         FROM weir.exception_rows e, LATERAL (
             SELECT id, bool_and(state = 'deferred' AND NOT suspect) OVER (ORDER BY key, id) AS unbroken
             FROM weir.exception_rows
-            WHERE group_id = p_group AND key BETWEEN e.key AND e.key AND state <> 'dead' AND id > e.id
+            WHERE group_id = s.group_id AND key BETWEEN e.key AND e.key AND state <> 'dead' AND id > e.id
             ORDER BY key, id LIMIT p_room / cardinality(p_firsts)) f
-        WHERE e.ctid = ANY (ARRAY(SELECT * FROM routine.places(p_group, p_firsts)))
-          AND e.id = (SELECT * FROM routine.first_live(p_group, e.key))
+        WHERE e.ctid = ANY (ARRAY(SELECT * FROM routine.row_ctids(s.group_id, p_firsts)))
+          AND e.id = (SELECT * FROM routine.first_live(s, e.key))
           AND f.unbroken AND coalesce(f.id < (p_held -> e.key)::bigint, true));
 END $$;
 
@@ -29,7 +24,8 @@ CREATE FUNCTION routine.choose_by_key(grp weir.group_rows, p_suspects boolean, p
                                    OUT chosen bigint[], OUT deferred bigint[])
 LANGUAGE plpgsql AS $$
 DECLARE
-    held jsonb := routine.held_keys(grp, 9223372036854775807);
+    held jsonb := routine.held_keys(grp, routine.endless());
+    s weir.exception_summaries := routine.summary_of(grp.id);
     v_firsts bigint[];
     v_keys text[];
 BEGIN
@@ -39,15 +35,15 @@ BEGIN
     FROM (SELECT *, restricted AND (blocked OR id > min(id) FILTER (WHERE restricted AND NOT blocked)
                                                        OVER (PARTITION BY key)) AS passed
           FROM (SELECT * FROM (
-                    SELECT e.id, e.key, e.state, routine.blocked(e, (held -> e.key)::bigint) AS blocked,
+                    SELECT e.id, e.key, e.state, routine.blocked(s, e, (held -> e.key)::bigint) AS blocked,
                            e.concurrency <> 'parallel' AND e.state <> 'inflight' AS restricted
-                    FROM routine.due_rows(grp.id, p_suspects, p_now) e OFFSET 0) due
+                    FROM routine.due_rows(s, p_suspects, p_now) e OFFSET 0) due
                 WHERE NOT (blocked AND state = 'deferred') LIMIT p_messages_max) candidates) judged;
 
     IF deferred IS NOT NULL THEN
         WITH parked AS (
             UPDATE weir.exception_rows SET state = 'deferred', due_at = NULL, updated_at = p_now
-            WHERE ctid = ANY (ARRAY(SELECT * FROM routine.places(grp.id, deferred)))
+            WHERE ctid = ANY (ARRAY(SELECT * FROM routine.row_ctids(grp.id, deferred)))
             RETURNING id, key, attempts
         ), logged AS (
             INSERT INTO weir.deliveries (stream_id, group_id, at, message_id, attempt, event)
@@ -58,7 +54,7 @@ BEGIN
         PERFORM routine.arm(grp.id, v_keys, p_now);
     END IF;
     IF v_firsts IS NOT NULL AND NOT p_suspects THEN
-        chosen := chosen || routine.followers(grp.id, v_firsts, held, p_messages_max - cardinality(chosen));
+        chosen := chosen || routine.followers(s, v_firsts, held, p_messages_max - cardinality(chosen));
     END IF;
 END $$;
 
@@ -73,8 +69,9 @@ CREATE PROCEDURE routine.claim_exceptions(
 LANGUAGE plpgsql AS $$
 DECLARE
     grp weir.group_rows;
+    s weir.exception_summaries;
     chosen bigint[];
-    v_places tid[];
+    v_ctids tid[];
     deferred bigint[];
     any_lapsed boolean;
     any_restricted boolean;
@@ -93,24 +90,26 @@ BEGIN
     IF p_unanswered <> '{}' THEN
         UPDATE weir.exception_rows SET token = p_token WHERE token = ANY (p_unanswered);
     END IF;
-    SELECT array_agg(id), array_agg(ctid), bool_or(due_at <= p_now) INTO chosen, v_places, any_lapsed
+    SELECT array_agg(id), array_agg(ctid), bool_or(due_at <= p_now) INTO chosen, v_ctids, any_lapsed
     FROM weir.exception_rows WHERE token = p_token;
     -- Another may have taken the rows that these follow. None has run, so they are chosen afresh.
     IF any_lapsed THEN
         UPDATE weir.exception_rows SET state = 'ready', token = NULL, due_at = least(due_at, p_now)
-        WHERE ctid = ANY (v_places);
+        WHERE ctid = ANY (v_ctids);
         chosen := NULL;
     END IF;
     IF chosen IS NULL AND NOT grp.paused THEN
+        s := routine.advanced_summary(grp.id);
         SELECT array_agg(id), array_agg(ctid), bool_or(concurrency <> 'parallel')
-        INTO chosen, v_places, any_restricted
+        INTO chosen, v_ctids, any_restricted
         FROM (SELECT id, ctid, concurrency FROM weir.exception_rows
-              WHERE group_id = grp.id AND suspect = p_suspects AND due_at <= p_now
+              WHERE group_id = grp.id AND suspect = p_suspects
+                AND due_at BETWEEN routine.due_from(s, p_suspects) AND p_now
               ORDER BY due_at, id LIMIT p_messages_max) due;
         IF any_restricted THEN
             SELECT * INTO chosen, deferred
             FROM routine.choose_by_key(grp, p_suspects, p_messages_max, p_log_deferrals, p_now);
-            v_places := ARRAY(SELECT * FROM routine.places(grp.id, chosen));
+            v_ctids := ARRAY(SELECT * FROM routine.row_ctids(grp.id, chosen));
         END IF;
         IF cardinality(chosen) > 1 THEN
             SELECT routine.byte_limit(grp.stream_id, min(id) - 1, max(id), chosen, p_bytes_max)
@@ -127,7 +126,7 @@ BEGIN
             SET expired = expired OR (state = 'inflight' AND token <> p_token), state = 'inflight',
                 reclaims = reclaims + (state = 'inflight' AND token <> p_token)::integer,
                 token = p_token, due_at = p_now + p_lease, updated_at = p_now
-            WHERE ctid = ANY (v_places) AND coalesce(id <= v_last, true)
+            WHERE ctid = ANY (v_ctids) AND coalesce(id <= v_last, true)
             RETURNING id, attempts, failures, concurrency, suspect, expired, reclaims, key)
         SELECT string_agg(concat_ws(' ', id, attempts, failures,
                                     array_position('{parallel,exclusive,ordered}', concurrency) - 1,
@@ -138,14 +137,17 @@ BEGIN
     END IF;
 
     IF NOT grp.paused THEN
-        IF EXISTS (SELECT FROM routine.due_rows(grp.id, true, p_now)) THEN
-            held := routine.held_keys(grp, 9223372036854775807);
-            p_suspects_due := EXISTS (SELECT FROM routine.due_rows(grp.id, true, p_now) e
-                                      WHERE NOT routine.blocked(e, (held -> e.key)::bigint));
+        s := routine.summary_of(grp.id);
+        IF s.suspect_due_from <= p_now THEN
+            SELECT routine.held_keys(grp, routine.endless()) INTO held
+            WHERE EXISTS (SELECT FROM routine.due_rows(s, true, p_now));
+            p_suspects_due := EXISTS (SELECT FROM routine.due_rows(s, true, p_now) e
+                                      WHERE NOT routine.blocked(s, e, (held -> e.key)::bigint));
         END IF;
-        -- A claim that spent itself on deferring hasn't seen what is due behind those rows.
+        -- If the whole batch was deferred, more rows may be due, so ask the caller to claim again at once.
         p_next_due := CASE WHEN cardinality(deferred) = p_messages_max THEN 0
-                           ELSE (SELECT * FROM routine.first_due(grp.id, p_now)) - p_now END;
+                           ELSE least(routine.first_due(s, false, p_now + 1),
+                                      routine.first_due(s, true, p_now + 1)) - p_now END;
     END IF;
     COMMIT;
 END $$;
@@ -158,7 +160,7 @@ DECLARE
 BEGIN
     WITH removed AS (
         DELETE FROM weir.exception_rows
-        WHERE ctid = ANY (ARRAY(SELECT * FROM routine.places(p_group, p_ids)))
+        WHERE ctid = ANY (ARRAY(SELECT * FROM routine.row_ctids(p_group, p_ids)))
         RETURNING key)
     SELECT array_agg(key) FILTER (WHERE key IS NOT NULL) INTO v_keys FROM removed;
     PERFORM routine.arm(p_group, v_keys, p_now) WHERE v_keys IS NOT NULL;
@@ -187,7 +189,8 @@ BEGIN
     p_applied := p_held > 0 AND p_held = (SELECT count(*) FROM weir.exception_rows WHERE token = p_token);
     IF p_applied THEN
         PERFORM routine.write_results(grp, results, v_now);
-        PERFORM routine.remove_exceptions(grp.id, p_finished, v_now), routine.arm(grp.id, results.keys, v_now);
+        PERFORM routine.remove_exceptions(grp.id, p_finished, v_now) WHERE p_finished <> '{}';
+        PERFORM routine.arm(grp.id, results.keys, v_now) WHERE results.keys <> '{}';
         IF p_held > cardinality(p_finished) + coalesce(cardinality(results.ids), 0) THEN
             UPDATE weir.exception_rows
             SET token = p_next_token, due_at = coalesce(v_now + nullif(p_extend, -1), due_at)

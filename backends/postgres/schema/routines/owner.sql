@@ -26,13 +26,6 @@ BEGIN
     PERFORM routine.copy_grants('weir.log', format('weir.log_%s', p_stream)::regclass);
 END $$;
 
--- Every stream's readers queue behind the drop, so it must not wait long itself.
-CREATE FUNCTION routine.drop_log_table(p_stream integer) RETURNS void LANGUAGE plpgsql
-SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' AS $$
-BEGIN
-    EXECUTE format('DROP TABLE weir.log_%s', p_stream);
-END $$;
-
 -- Alters nothing in a stream's table, or with NULL in weir.log, but makes sessions read it afresh.
 CREATE FUNCTION routine.touch_log_table(p_stream integer) RETURNS void LANGUAGE plpgsql
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -106,6 +99,20 @@ BEGIN
     END IF;
     EXECUTE format('LOCK TABLE %1$s NOWAIT; DROP TABLE %1$s', routine.table_of(part));
     UPDATE weir.partitions SET dropped = true WHERE stream_id = part.stream_id AND high = part.high;
+    RETURN true;
+EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+    RETURN false;
+END $$;
+
+-- Drops a destroyed stream's table once it has no partitions, unless that would wait for a long reader.
+-- While it waits, so do the appends of every stream.
+CREATE FUNCTION routine.try_drop_log_table(p_stream integer) RETURNS boolean LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '50ms' AS $$
+BEGIN
+    IF NOT routine.users_pass('weir.log') THEN
+        RETURN false;
+    END IF;
+    EXECUTE format('DROP TABLE weir.log_%s', p_stream);
     RETURN true;
 EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
     RETURN false;

@@ -247,14 +247,6 @@ BEGIN
     COMMIT;
 END $$;
 
-CREATE FUNCTION routine.first_due(p_group integer, p_after bigint) RETURNS SETOF bigint
-LANGUAGE sql STABLE AS $$
-    SELECT min((SELECT due_at FROM weir.exception_rows
-                WHERE group_id = p_group AND suspect = s AND due_at > p_after
-                ORDER BY due_at LIMIT 1))
-    FROM unnest('{false,true}'::boolean[]) s
-$$;
-
 -- The idle poll. As a function, it is planned once for a connection.
 CREATE FUNCTION routine.poll(p_groups bigint[])
 RETURNS TABLE (id integer, ranges boolean, exceptions boolean) LANGUAGE plpgsql STABLE
@@ -270,7 +262,7 @@ BEGIN
                    SELECT true FROM weir.ranges r
                    WHERE r.group_id = g.id AND r.low >= c.committed
                      AND (r.token IS NULL OR r.expires_at <= v_now) LIMIT 1) IS NOT NULL),
-               coalesce((SELECT * FROM routine.first_due(g.id, -1)) <= v_now, false)
+               routine.any_due(routine.summary_of(g.id), v_now)
         FROM weir.group_rows g, routine.cursor_of(g.id) c
         WHERE g.id = ANY (p_groups) AND NOT g.paused OFFSET 0) found (id, ranges, exceptions)
     WHERE found.ranges OR found.exceptions;

@@ -47,7 +47,7 @@ BEGIN
             failures = CASE WHEN state = 'dead' THEN 0 ELSE failures END,
             concurrency = CASE WHEN state = 'dead' AND concurrency = 'ordered' THEN 'exclusive'
                                ELSE concurrency END
-        WHERE ctid = ANY (ARRAY(SELECT * FROM routine.places(grp.id, v_ids)));
+        WHERE ctid = ANY (ARRAY(SELECT * FROM routine.row_ctids(grp.id, v_ids)));
         PERFORM routine.arm(grp.id, v_keys, v_now);
     END IF;
     COMMIT;
@@ -97,11 +97,11 @@ BEGIN
         PERFORM routine.move_cursor(cur, p_next - 1);
 
         UPDATE weir.exception_rows SET state = 'ready', token = NULL, due_at = v_now, updated_at = v_now
-        WHERE group_id = grp.id AND state = 'inflight';
+        WHERE token IS NOT NULL AND group_id + 0 = grp.id;  -- by the index that has only inflight rows
         PERFORM routine.remove_exceptions(grp.id, ARRAY(
             SELECT id FROM weir.exception_rows
-            WHERE group_id = grp.id
-              AND (id >= p_next OR (forward AND id > cur.committed AND state <> 'dead'))), v_now);
+            WHERE group_id = grp.id AND id > CASE WHEN forward THEN cur.committed ELSE p_next - 1 END
+              AND (id >= p_next OR state <> 'dead')), v_now);
     END IF;
     COMMIT;
 END $$;

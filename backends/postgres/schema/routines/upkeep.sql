@@ -8,6 +8,7 @@ DECLARE
     v_heads bigint;
     v_deliveries bigint;
     v_marks bigint;
+    v_freed bigint;
 BEGIN
     FOR part IN SELECT * FROM weir.partitions WHERE stream_id = p_stream AND dropped LOOP
         DELETE FROM weir.heads WHERE ctid = ANY (ARRAY(
@@ -23,7 +24,11 @@ BEGIN
             SELECT ctid FROM weir.marks WHERE stream_id = p_stream AND id > part.low AND id <= part.high
             LIMIT p_rows_max));
         GET DIAGNOSTICS v_marks = ROW_COUNT;
-        IF p_rows_max IN (v_heads, v_deliveries, v_marks) THEN
+        DELETE FROM weir.freed_ids WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM weir.freed_ids WHERE stream_id = p_stream AND id > part.low AND id <= part.high
+            LIMIT p_rows_max));
+        GET DIAGNOSTICS v_freed = ROW_COUNT;
+        IF p_rows_max IN (v_heads, v_deliveries, v_marks, v_freed) THEN
             RETURN true;
         END IF;
         DELETE FROM weir.partitions WHERE stream_id = p_stream AND high = part.high;
@@ -31,12 +36,84 @@ BEGIN
     RETURN false;
 END $$;
 
--- Deletes a partition's first expired messages one by one, with all that refers to them.
-CREATE FUNCTION routine.delete_expired(part weir.partitions, p_groups integer[], p_committed bigint,
-                                    p_cutoff bigint, p_drop_unfinished boolean, p_rows_max bigint,
-                                    p_bytes_max bigint, OUT removed bigint, OUT unfinished bigint,
-                                    OUT more boolean) LANGUAGE plpgsql AS $$
+-- Whether one of the groups has an exception row for the message, in a form that the planner inlines.
+CREATE FUNCTION routine.excepted(p_groups integer[], p_id bigint) RETURNS SETOF boolean
+LANGUAGE sql STABLE AS $$
+    SELECT (SELECT true FROM weir.exception_rows
+            WHERE group_id = ANY (p_groups) AND id = p_id LIMIT 1) IS NOT NULL
+$$;
+
+-- How many messages that are kept by exception rows one pass looks at.
+CREATE FUNCTION routine.kept_per_pass() RETURNS bigint LANGUAGE sql IMMUTABLE RETURN 10000;
+
+-- Raises the stream's retention position, which is at `p_kept_to`, over the messages that are gone or
+-- that are expired and kept. Returns whether it may have further to go.
+CREATE FUNCTION routine.pass_kept(p_stream integer, p_groups integer[], p_kept_to bigint, p_cutoff bigint)
+RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
+    v_head bigint := routine.head(p_stream);
+    first record := routine.message_after(p_stream, p_kept_to);
+    v_reached bigint := least(first.id - 1, v_head);
+    v_room bigint := routine.kept_per_pass();
+    v_count bigint;
+    v_last bigint;
+    v_not_kept bigint;
+    part weir.partitions;
+BEGIN
+    IF first.produced_at < p_cutoff AND (SELECT * FROM routine.excepted(p_groups, first.id)) THEN
+        -- Whoever removes an exception row after this must see the new position.
+        PERFORM routine.lock('weir.group_rows', id) FROM unnest(p_groups) id;
+        FOR part IN SELECT * FROM routine.partitions_in(p_stream, v_reached, v_head) LOOP
+            EXECUTE format(
+                'SELECT count(*), max(id), min(id) FILTER (
+                     WHERE produced_at >= $3 OR NOT (SELECT * FROM routine.excepted($2, m.id)))
+                 FROM (SELECT id, produced_at FROM %s WHERE id > $1 ORDER BY id LIMIT $4) m',
+                routine.table_of(part))
+            INTO v_count, v_last, v_not_kept USING v_reached, p_groups, p_cutoff, v_room;
+            v_reached := coalesce(v_not_kept - 1, v_last, v_reached);
+            EXIT WHEN v_not_kept IS NOT NULL;
+            v_room := v_room - v_count;
+            EXIT WHEN v_room = 0;
+        END LOOP;
+    END IF;
+    IF v_reached > p_kept_to THEN
+        DELETE FROM weir.retention_positions WHERE stream_id = p_stream AND kept_to = p_kept_to;
+        INSERT INTO weir.retention_positions VALUES (p_stream, v_reached);
+    END IF;
+    RETURN v_room = 0;
+END $$;
+
+-- Takes the messages that are gone, or that another exception row keeps, off the list of freed ids.
+-- Returns whether there may be more.
+CREATE FUNCTION routine.forget_freed(part weir.partitions, p_groups integer[], p_rows_max bigint)
+RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    v_ctids tid[] := ARRAY(SELECT ctid FROM weir.freed_ids
+                           WHERE stream_id = part.stream_id AND id > part.low AND id <= part.high
+                           ORDER BY id LIMIT p_rows_max);
+    v_forgotten bigint := 0;
+BEGIN
+    IF v_ctids <> '{}' THEN
+        EXECUTE format('DELETE FROM weir.freed_ids f WHERE ctid = ANY ($1)
+                        AND ((SELECT true FROM %s WHERE id = f.id) IS NULL
+                             OR (SELECT * FROM routine.excepted($2, f.id)))', routine.table_of(part))
+        USING v_ctids, p_groups;
+        GET DIAGNOSTICS v_forgotten = ROW_COUNT;
+    END IF;
+    RETURN v_forgotten > 0 AND cardinality(v_ctids) = p_rows_max;
+END $$;
+
+-- Deletes a partition's first expired messages one by one, with all that refers to them. Up to
+-- `p_kept_to`, it looks only at the freed ones.
+CREATE FUNCTION routine.delete_expired(part weir.partitions, p_groups integer[], p_committed bigint,
+                                       p_kept_to bigint, p_cutoff bigint, p_drop_unfinished boolean,
+                                       p_rows_max bigint, p_bytes_max bigint, OUT removed bigint,
+                                       OUT unfinished bigint, OUT more boolean) LANGUAGE plpgsql AS $$
+DECLARE
+    v_high bigint := CASE WHEN p_drop_unfinished THEN part.high ELSE least(part.high, p_committed) END;
+    v_freed bigint[] := ARRAY(SELECT id FROM weir.freed_ids
+                              WHERE stream_id = part.stream_id AND id > part.low
+                                AND id <= least(v_high, p_kept_to) ORDER BY id LIMIT p_rows_max);
     v_ids bigint[];
     v_excepted bigint[];
     v_last bigint;
@@ -45,13 +122,17 @@ BEGIN
     EXECUTE format(
         'SELECT array_agg(id), array_agg(id) FILTER (WHERE excepted)
          FROM (SELECT * FROM (
-                   SELECT id, produced_at,
-                          (SELECT true FROM weir.exception_rows e
-                           WHERE e.group_id = ANY ($1) AND e.id = m.id LIMIT 1) IS NOT NULL AS excepted
-                   FROM %s m WHERE $4 OR id <= $2 ORDER BY id OFFSET 0) retained
+                   SELECT id, produced_at, (SELECT * FROM routine.excepted($1, m.id)) AS excepted
+                   FROM ((SELECT id, produced_at FROM %1$s WHERE id = ANY ($6) ORDER BY id)
+                         UNION ALL
+                         (SELECT id, produced_at FROM %1$s
+                          WHERE id > $7 AND id <= $2
+                            AND (SELECT produced_at FROM %1$s WHERE id > $7 ORDER BY id LIMIT 1) < $3
+                          ORDER BY id LIMIT $5 + routine.kept_per_pass())) m OFFSET 0) retained
                WHERE $4 OR NOT excepted LIMIT $5) oldest
          WHERE produced_at < $3', routine.table_of(part))
-    INTO v_ids, v_excepted USING p_groups, p_committed, p_cutoff, p_drop_unfinished, p_rows_max;
+    INTO v_ids, v_excepted
+    USING p_groups, v_high, p_cutoff, p_drop_unfinished, p_rows_max, v_freed, p_kept_to;
     v_last := routine.byte_limit(part.stream_id, v_ids[1] - 1, v_ids[cardinality(v_ids)], v_ids, p_bytes_max);
     IF v_last IS NOT NULL THEN
         v_ids := ARRAY(SELECT id FROM unnest(v_ids) id WHERE id <= v_last);
@@ -62,8 +143,9 @@ BEGIN
         -- Removing a row that is under a lease would make its holder lose the whole batch.
         PERFORM routine.lock('weir.group_rows', id) FROM unnest(p_groups) id;
         v_running := ARRAY(SELECT id FROM weir.exception_rows
-                           WHERE token IS NOT NULL AND group_id + 0 = ANY (p_groups)
-                             AND due_at + 0 > weir.now());
+                           WHERE ctid = ANY (ARRAY(SELECT row_ctid FROM unnest(p_groups) g,
+                                                          routine.row_ctids(g, v_excepted) row_ctid))
+                             AND (state = 'inflight' AND due_at > weir.now()) IS TRUE);
         v_ids := ARRAY(SELECT unnest(v_ids) EXCEPT SELECT unnest(v_running));
         v_excepted := ARRAY(SELECT unnest(v_excepted) EXCEPT SELECT unnest(v_running));
     END IF;
@@ -100,6 +182,8 @@ DECLARE
     v_room bigint := p_rows_max;
     v_groups integer[];
     v_committed bigint;
+    v_kept_to bigint := 0;
+    v_dropped boolean := false;
     v_head bigint;
     v_oldest bigint;
     v_newest bigint;
@@ -108,10 +192,17 @@ DECLARE
 BEGIN
     CALL routine.begin_write();
     PERFORM routine.lock('weir.heads', p_stream);
+    IF NOT EXISTS (SELECT FROM weir.streams WHERE id = p_stream) THEN
+        RETURN;
+    END IF;
     v_head := routine.head(p_stream);
     SELECT coalesce(array_agg(g.id ORDER BY g.id), '{}'), coalesce(min(c.committed), v_head)
     INTO v_groups, v_committed
     FROM weir.group_rows g, routine.cursor_of(g.id) c WHERE g.stream_id = p_stream;
+    IF NOT p_drop_unfinished THEN
+        v_kept_to := coalesce((SELECT kept_to FROM weir.retention_positions WHERE stream_id = p_stream
+                               ORDER BY kept_to DESC LIMIT 1), 0);
+    END IF;
 
     FOR part IN SELECT * FROM routine.partitions_in(p_stream, 0, v_head) LOOP
         EXIT WHEN part.low >= v_committed AND NOT p_drop_unfinished;
@@ -130,20 +221,24 @@ BEGIN
             COMMIT;
             CALL routine.begin_write();
             PERFORM routine.lock('weir.heads', p_stream);
-            p_more := true;
+            v_dropped := true;
             EXIT;
         ELSIF least(part.high, v_head) - part.low - part.deleted < worth_dropping
               OR v_oldest < v_cutoff - grace OR (part.high <= v_head AND v_newest < v_cutoff) THEN
-            deleted := routine.delete_expired(part, v_groups, v_committed, v_cutoff, p_drop_unfinished,
-                                           v_room, p_bytes_max);
+            deleted := routine.delete_expired(part, v_groups, v_committed, v_kept_to, v_cutoff,
+                                              p_drop_unfinished, v_room, p_bytes_max);
             p_removed := p_removed + deleted.removed;
             p_unfinished := p_unfinished + deleted.unfinished;
             v_room := v_room - deleted.removed;
-            p_more := deleted.more;
+            p_more := routine.forget_freed(part, v_groups, p_rows_max) OR deleted.more;
             EXIT WHEN p_more;
         END IF;
     END LOOP;
-    p_more := routine.sweep_dropped(p_stream::integer, p_rows_max) OR p_more;
+    p_more := routine.sweep_dropped(p_stream::integer, p_rows_max) OR p_more OR v_dropped;
+    -- After a drop's commit, the list of groups may be out of date.
+    IF NOT p_drop_unfinished AND NOT v_dropped THEN
+        p_more := routine.pass_kept(p_stream::integer, v_groups, v_kept_to, v_cutoff) OR p_more;
+    END IF;
     COMMIT;
 END $$;
 
@@ -155,6 +250,8 @@ DECLARE
     v_head bigint;
     v_keys bigint;
     v_appends bigint;
+    v_group integer;
+    s weir.exception_summaries;
 BEGIN
     CALL routine.begin_write();
     PERFORM routine.lock('weir.heads', p_stream);
@@ -178,8 +275,22 @@ BEGIN
     p_more := routine.sweep_dropped(stream.id, p_rows_max) OR p_rows_max IN (v_keys, v_appends);
     COMMIT;
 
-    -- The next partition is made once the last is half full.
     CALL routine.begin_write();
+    FOREACH v_group IN ARRAY ARRAY(SELECT id FROM weir.group_rows WHERE stream_id = stream.id) LOOP
+        s := routine.summary_of(v_group);
+        CONTINUE WHEN s.counted_to = routine.endless() AND NOT routine.lags(s);
+        PERFORM routine.lock('weir.group_rows', v_group);
+        IF EXISTS (SELECT FROM weir.group_rows WHERE id = v_group) THEN
+            s := routine.advanced_summary(v_group);
+            IF s.counted_to < routine.endless() THEN
+                p_more := routine.count_more(s, p_rows_max) OR p_more;
+            END IF;
+        END IF;
+        COMMIT;
+        CALL routine.begin_write();
+    END LOOP;
+
+    -- The next partition is made once the last is half full.
     IF v_head > 0 AND NOT EXISTS (SELECT FROM weir.partitions WHERE stream_id = stream.id
                                   AND high > v_head + stream.partition_size / 2) THEN
         PERFORM routine.make_partitions(stream.id, v_head, v_head + stream.partition_size / 2 + 1);

@@ -1,0 +1,129 @@
+#include "store/tally.hpp"
+
+#include "store/log.hpp"
+#include "store/migration.hpp"
+
+namespace weir::sqlite {
+namespace {
+
+Counts count_rows(Transaction& tx, GroupId group, IdRange ids) {
+    return std::make_from_tuple<Counts>(
+        *tx.row<std::int64_t, std::int64_t, std::int64_t, std::int64_t>(
+            R"(SELECT sum(state = 'ready'), sum(state = 'ready' AND attempts > 0),
+                      sum(state = 'deferred'), sum(state = 'dead')
+               FROM weir_exception WHERE group_id = ?1 AND message_id > ?2 AND message_id <= ?3)",
+            group, ids.low, ids.high));
+}
+
+void add_to_stored(Transaction& tx, GroupId group, const Counts& more) {
+    tx.run(R"(UPDATE weir_exception_count
+              SET ready = ready + ?2, retrying = retrying + ?3, deferred = deferred + ?4,
+                  dead = dead + ?5
+              WHERE group_id = ?1)",
+           group, more.ready, more.retrying, more.deferred, more.dead);
+}
+
+MessageId counted_to(Transaction& tx, GroupId group) {
+    return tx
+        .value<MessageId>("SELECT counted_to FROM weir_exception_count WHERE group_id = ?1", group)
+        .value_or(0);
+}
+
+}  // namespace
+
+const ExceptionTally::Stored& ExceptionTally::stored() {
+    if (!stored_) {
+        const auto [stream, kept_to] = *tx_.row<StreamId, MessageId>(
+            R"(SELECT stream_id, kept_to FROM weir_group LEFT JOIN weir_retention USING (stream_id)
+               WHERE id = ?1)",
+            group_);
+        stored_ = {.counted_to = counted_to(tx_, group_), .stream = stream, .kept_to = kept_to};
+    }
+    return *stored_;
+}
+
+void ExceptionTally::count(const TalliedRow& row, int change) {
+    if (row.state == ExceptionState::inflight || row.id > stored().counted_to) {
+        return;
+    }
+    if (row.state == ExceptionState::ready) {
+        changes_.ready += change;
+        changes_.retrying += row.attempts > 0 ? change : 0;
+    } else {
+        (row.state == ExceptionState::dead ? changes_.dead : changes_.deferred) += change;
+    }
+}
+
+void ExceptionTally::remove(const TalliedRow& row) {
+    subtract(row);
+    if (row.id <= stored().kept_to) {
+        tx_.run("INSERT OR IGNORE INTO weir_freed VALUES (?1)", position(stored().stream, row.id));
+    }
+}
+
+void ExceptionTally::save() {
+    if (changes_ != Counts{}) {
+        add_to_stored(tx_, group_, std::exchange(changes_, {}));
+    }
+}
+
+std::int64_t note_removed(Transaction& tx, GroupId group, RowsWithKeys rows) {
+    ExceptionTally tally(tx, group);
+    KeySet keys;
+    std::int64_t removed = 0;
+    for (const auto [id, state, attempts, key] : rows) {
+        tally.remove({id, state, attempts});
+        keys.emplace(key);
+        ++removed;
+    }
+    tally.save();
+    arm(tx, group, keys);
+    return removed;
+}
+
+Counts counts_of(Transaction& tx, GroupId group) {
+    const auto [to, ready, retrying, deferred, dead] =
+        tx.row<MessageId, std::int64_t, std::int64_t, std::int64_t, std::int64_t>(
+              R"(SELECT counted_to, ready, retrying, deferred, dead FROM weir_exception_count
+                 WHERE group_id = ?1)",
+              group)
+            .value_or(std::tuple(0, 0, 0, 0, 0));
+    const Counts rest = count_rows(tx, group, {to, message_id_max});
+    return {.ready = ready + rest.ready,
+            .retrying = retrying + rest.retrying,
+            .deferred = deferred + rest.deferred,
+            .dead = dead + rest.dead};
+}
+
+std::vector<GroupId> uncounted_groups(Transaction& tx, StreamId stream) {
+    if (!release_1_is_shut_out(tx)) {
+        return {};
+    }
+    return tx.column<GroupId>(
+        R"(SELECT id FROM weir_group LEFT JOIN weir_exception_count ON group_id = id
+           WHERE stream_id = ?1 AND coalesce(counted_to, 0) < ?2)",
+        stream, message_id_max);
+}
+
+void count_more(Transaction& tx, GroupId group, std::size_t rows_max) {
+    if (!release_1_is_shut_out(tx)) {
+        return;
+    }
+    IdRange ids{.low = counted_to(tx, group), .high = message_id_max};
+    ids.high = end_of_rows(tx, group, ids, rows_max);
+    tx.run(R"(INSERT INTO weir_exception_count (group_id, counted_to) VALUES (?1, ?2)
+              ON CONFLICT DO UPDATE SET counted_to = ?2)",
+           group, ids.high);
+    add_to_stored(tx, group, count_rows(tx, group, ids));
+}
+
+MessageId end_of_rows(Transaction& tx, GroupId group, IdRange ids, std::size_t rows) {
+    return tx
+        .value<MessageId>(R"(SELECT message_id FROM weir_exception
+                             WHERE group_id = ?1 AND message_id > ?2 AND message_id <= ?3
+                             ORDER BY message_id LIMIT 1 OFFSET ?4)",
+                          group, ids.low, ids.high, rows - 1)
+        .value_or(ids.high);
+}
+
+}  // namespace weir::sqlite
