@@ -31,12 +31,11 @@ bool spent(const Batch& batch) {
 void Recorder::step() {
     for (std::size_t i = 0; !writing_ && i < state_.batches.size();) {
         const BatchPtr batch = state_.batches[i];
-        if (batch->phase == Batch::Phase::loading) {
-            ++i;
-        } else if (batch->unconfirmed ? state_.due(batch->retry.not_before())
-                                      : wants_record(*batch)) {
+        const bool loaded = batch->phase != Batch::Phase::loading;
+        if (loaded &&
+            (batch->unconfirmed ? state_.due(batch->retry.not_before()) : wants_record(*batch))) {
             send_record(batch);
-        } else if (spent(*batch) && !batch->unconfirmed) {
+        } else if (loaded && spent(*batch) && !batch->unconfirmed) {
             state_.remove(*batch);
         } else {
             ++i;

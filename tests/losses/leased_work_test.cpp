@@ -64,12 +64,12 @@ TEST_CASE("no one record holds more than a bounded share of a range's emits") {
         std::vector<Message>(16, {'"' + std::string(10'000, 'x') + '"', {.routing_key = "flood"}}));
     weir.ok({"--drain"});
 
-    CHECK(client.stream("out").get({}).head == 16 * 300);
+    CHECK(client.stream("out").get({}).head == 16L * 300);
     // The events of one record have one time.
     const std::int64_t most = database.session().number(
         fmt::format("SELECT count(*) FROM {} GROUP BY at ORDER BY 1 DESC LIMIT 1",
                     database.table("delivery_log")));
-    CHECK(most * 300 * 10'000 <= 16 * 1024 * 1024);
+    CHECK(most * 300 * 10'000 <= 16L * 1024 * 1024);
 }
 
 TEST_CASE("retention leaves a message whose retry is under a lease, so its batch isn't lost") {

@@ -135,7 +135,7 @@ TEST_CASE_METHOD(AnyBytes, "stored text that isn't UTF-8 is a dead letter, and s
     database.sql(produce_sql(database, "jobs", 1, good_ones));
 
     weir.drain();
-    CHECK(std::ssize(weir.succeeded_ids()) == 2 * good_ones);
+    CHECK(std::ssize(weir.succeeded_ids()) == 2L * good_ones);
     const Value dead = weir.json({"dead", "list", "jobs", "workers"});
     REQUIRE(dead.get<Array>().size() == 4);
     CHECK(to_text(dead.get<Array>()[0]["payload"]) == "caf\uFFFD");
