@@ -3,6 +3,7 @@
 #include <weir/client.hpp>
 #include <weir/text.hpp>
 
+#include "client/listing.hpp"
 #include "client/lookup.hpp"
 
 namespace weir {
@@ -24,13 +25,6 @@ MessageId first_id_at(const Context& context, Session& session, const StreamInfo
         }
     }
     return candidate;
-}
-
-void check_selector(const ExceptionSelector& selector) {
-    if (!is_storable_text(selector.key.value_or("")) ||
-        !is_storable_text(selector.error.value_or(""))) {
-        throw Error(codes::invalid_argument, "a key or an error to look for must be UTF-8 text");
-    }
 }
 
 // Calls `step` with spans of ids that cover the stream as it is now, each with few enough of the

@@ -6,28 +6,13 @@
 #include <weir/text.hpp>
 
 #include "client/declare.hpp"
+#include "client/listing.hpp"
 #include "client/lookup.hpp"
 #include "client/producer/producer.hpp"
 #include "model/message/row_batch.hpp"
 
 namespace weir {
 namespace {
-
-std::string state_in(const GroupStatus& status, const StoredMessage& message,
-                     const GroupHistory& history) {
-    if (history.exception) {
-        return std::string(to_string(history.exception->state));
-    }
-    if (history.deliveries.empty() &&
-        !status.group.config.filter.admits(message.fields.routing_key,
-                                           message.fields.schema_version)) {
-        return "filtered";
-    }
-    if (message.id > status.claimed) {
-        return "unclaimed";
-    }
-    return message.id > status.committed ? "leased" : "done";
-}
 
 void refuse_system_name(const std::string& name) {
     if (name.starts_with(system_prefix)) {
@@ -71,15 +56,8 @@ StreamExtent Stream::extent(const Context& context) const {
 
 std::vector<StoredMessage> Stream::messages(const Context& context,
                                             const MessageQuery& query) const {
-    const StreamInfo stream = get(context);
-    const MessageId high =
-        query.before ? std::clamp<MessageId>(*query.before, 1, stream.head + 1) - 1 : stream.head;
-    const backend::Rows found =
-        session_->backend(context).log().browse(context, stream.id,
-                                                {.ids = {query.after, high},
-                                                 .messages_max = query.limit,
-                                                 .newest_first = query.newest_first});
     std::vector<StoredMessage> messages;
+    const backend::Rows found = browse(context, *session_, get(context), query);
     messages.reserve(found.rows.size());
     for (const backend::Row& row : found.rows) {
         messages.push_back(to_message(row));
@@ -88,28 +66,7 @@ std::vector<StoredMessage> Stream::messages(const Context& context,
 }
 
 MessageHistory Stream::message(const Context& context, MessageId id) const {
-    const StreamId stream = get(context).id;
-    const auto message = id > 0 ? message_after(context, *session_, stream, id - 1) : std::nullopt;
-    if (!message || message->id != id) {
-        throw Error(codes::no_such_message,
-                    fmt::format("stream {} has no message {}", quote(name_), id),
-                    {{"stream", name_}, {"message_id", id}});
-    }
-    backend::Backend& backend = session_->backend(context);
-    const std::vector<GroupStatus> statuses = backend.groups().list(context, stream);
-    const std::vector<DeliveryInfo> deliveries = backend.repair().deliveries(context, stream, id);
-
-    MessageHistory history{.message = *message};
-    for (const GroupStatus& status : statuses) {
-        GroupHistory& group = history.groups.emplace_back(GroupHistory{.group = status.group.name});
-        for (auto& row : backend.repair().list(context, status.group.id, {.ids = {id}}, 0, 1)) {
-            group.exception = std::move(row);
-        }
-        std::ranges::copy_if(deliveries, std::back_inserter(group.deliveries),
-                             [&](const DeliveryInfo& d) { return d.group_id == status.group.id; });
-        group.state = state_in(status, *message, group);
-    }
-    return history;
+    return read_history(context, *session_, name_, id, std::string::npos);
 }
 
 StoredMessage Stream::head(const Context& context, std::string_view key) const {

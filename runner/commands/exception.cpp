@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "cli/invocation.hpp"
+#include "client/listing.hpp"
 #include "commands/families.hpp"
 #include "views.hpp"
 
@@ -48,25 +49,19 @@ void check_chosen(const Invocation& invocation) {
 }
 
 void list(Invocation& invocation, const ExceptionSelector& selector) {
-    auto left = static_cast<std::size_t>(
-        invocation.integer("limit", 1).value_or(std::numeric_limits<std::int64_t>::max()));
-    MessageId after = invocation.integer("after", 0).value_or(0);
-    const Group group = invocation.group();
+    const ExceptionQuery query{
+        .selector = selector,
+        .after = invocation.integer("after", 0).value_or(0),
+        .limit = static_cast<std::size_t>(
+            invocation.integer("limit", 1).value_or(std::numeric_limits<std::int64_t>::max()))};
     Listing listing(
         invocation.output(),
         selector.state == ExceptionState::dead
             ? Columns{"message_id", "attempts", "last_error", "key", "payload"}
             : Columns{"message_id", "state", "attempts", "due_at", "last_error", "key", "payload"});
-    while (left > 0) {
-        const auto page = group.exceptions(invocation.context(), selector,
-                                           std::min(left, limits::listing_page_rows), after);
-        if (page.empty()) {
-            break;
-        }
-        listing.add(views(page));
-        after = page.back().message_id;
-        left -= page.size();
-    }
+    read_exception_pages(invocation.context(), *invocation.client().session(),
+                         invocation.argument(0), invocation.argument(1), query,
+                         [&](const auto& page) { listing.add(views(page)); });
     listing.finish();
 }
 

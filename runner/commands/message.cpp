@@ -1,4 +1,5 @@
 #include "cli/invocation.hpp"
+#include "client/listing.hpp"
 #include "commands/families.hpp"
 #include "views.hpp"
 
@@ -25,8 +26,10 @@ std::string describe(const MessageHistory& history) {
 
 void message(Invocation& invocation) {
     const MessageId id = to_integer("ID", invocation.argument(1), 1);
+    // Text shows the payload once, where JSON repeats it in each group's exception row.
     const MessageHistory history =
-        invocation.client().stream(invocation.argument(0)).message(invocation.context(), id);
+        read_history(invocation.context(), *invocation.client().session(), invocation.argument(0),
+                     id, invocation.output().json() ? std::string::npos : 0);
     invocation.output().either(view(history), describe(history));
 }
 

@@ -5,6 +5,7 @@
 
 #include "cli/invocation.hpp"
 #include "cli/signals.hpp"
+#include "client/listing.hpp"
 #include "commands/families.hpp"
 #include "views.hpp"
 
@@ -25,20 +26,24 @@ Stream stream_of(Invocation& invocation) {
 
 Columns message_columns() { return {"message_id", "produced_at", "routing_key", "key", "payload"}; }
 
-// Reads up to `count` messages, and no more than a page, and moves `query` past them.
-std::vector<StoredMessage> next_page(const Stream& stream, const Context& context,
-                                     MessageQuery& query, std::int64_t count) {
-    query.limit = std::min(static_cast<std::size_t>(count), limits::listing_page_rows);
-    std::vector<StoredMessage> page;
-    if (count > 0) {
-        page = stream.messages(context, query);
-    }
-    if (!page.empty() && query.newest_first) {
-        query.before = page.back().id;
-    } else if (!page.empty()) {
-        query.after = page.back().id;
-    }
-    return page;
+// Visits up to `count` messages, and moves `query` past each page. Returns how many there were.
+std::int64_t read_on(Invocation& invocation, const Context& context, MessageQuery& query,
+                     std::int64_t count, const PageVisitor<StoredMessage>& visit = {}) {
+    std::int64_t read = 0;
+    query.limit = static_cast<std::size_t>(count);
+    read_message_pages(context, *invocation.client().session(), invocation.argument(0), query,
+                       [&](const std::vector<StoredMessage>& page) {
+                           if (visit) {
+                               visit(page);
+                           }
+                           if (query.newest_first) {
+                               query.before = page.back().id;
+                           } else {
+                               query.after = page.back().id;
+                           }
+                           read += std::ssize(page);
+                       });
+    return read;
 }
 
 void list_streams(Invocation& invocation) {
@@ -56,28 +61,22 @@ void list_messages(Invocation& invocation) {
     MessageQuery query{.after = invocation.integer("after", 0).value_or(0),
                        .before = invocation.integer("before", 1),
                        .newest_first = invocation.has("newest")};
-    std::int64_t left = invocation.integer("limit", 1)
-                            .value_or(invocation.has("all") ? unlimited : messages_listed);
-    const Stream stream = stream_of(invocation);
+    const std::int64_t limit = invocation.integer("limit", 1)
+                                   .value_or(invocation.has("all") ? unlimited : messages_listed);
     Listing listing(invocation.output(), message_columns());
-    for (std::vector<StoredMessage> page;
-         !(page = next_page(stream, invocation.context(), query, left)).empty();) {
-        listing.add(views(page));
-        left -= std::ssize(page);
-    }
+    const std::int64_t listed = read_on(invocation, invocation.context(), query, limit,
+                                        [&](const auto& page) { listing.add(views(page)); });
     listing.finish();
-    if (left == 0 && !next_page(stream, invocation.context(), query, 1).empty()) {
+    if (listed == limit && read_on(invocation, invocation.context(), query, 1) > 0) {
         invocation.output().note("There are more. Add --all, or go on with --after or --before.");
     }
 }
 
 // The id above which the newest `count` messages lie.
-MessageId start_of_tail(const Stream& stream, const Context& context, std::int64_t count) {
-    const MessageId head = stream.get(context).head;
+MessageId start_of_tail(Invocation& invocation, std::int64_t count) {
+    const MessageId head = stream_of(invocation).get(invocation.context()).head;
     MessageQuery query{.before = head + 1, .newest_first = true};
-    for (std::int64_t read = 1; read > 0; count -= read) {
-        read = std::ssize(next_page(stream, context, query, count));
-    }
+    read_on(invocation, invocation.context(), query, count);
     return *query.before - 1;
 }
 
@@ -95,18 +94,22 @@ void tail(Invocation& invocation) {
     const std::int64_t last = invocation.integer("last", 0).value_or(messages_before_tail);
     const std::optional<MessageId> after = invocation.integer("after", 0);
     std::int64_t left = invocation.integer("limit", 1).value_or(unlimited);
-    const Stream stream = stream_of(invocation);
-    const MessageId start = start_of_tail(stream, invocation.context(), last);
+    const MessageId start = start_of_tail(invocation, last);
     MessageQuery query{.after = after.value_or(start)};
     Table table = table_for_stdout(message_columns());
     const Signals signals;
     const Context context{signals.stop()};
     for (Duration pause{}; left > 0 && context.sleep(pause);) {
         try {
-            const Array rows = views(next_page(stream, context, query, left));
-            print_tail(invocation.output(), table, rows);
-            left -= std::ssize(rows);
-            pause = rows.empty() ? tail_interval : Duration();
+            const std::int64_t read =
+                read_on(invocation, context, query, left, [&](const auto& page) {
+                    print_tail(invocation.output(), table, views(page));
+                    left -= std::ssize(page);
+                });
+            if (read == 0) {
+                print_tail(invocation.output(), table, {});  // the heading, if it is yet to come
+            }
+            pause = read == 0 ? tail_interval : Duration();
         } catch (const Error& error) {
             if (context.ended()) {
                 return;

@@ -1,0 +1,168 @@
+#include "client/listing.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <weir/text.hpp>
+
+#include "client/lookup.hpp"
+#include "model/message/row_batch.hpp"
+
+namespace weir {
+namespace {
+
+constexpr std::size_t listing_read_bytes_max = 16 * limits::mib;
+constexpr std::size_t listing_page_bytes = limits::mib;
+
+// Decides how many rows to read at once, and gathers the rows that are read into pages.
+//
+// A backend limits a read by its rows, whose sizes aren't known beforehand. So a read asks for as
+// many as would fit if each were as large as the stream allows. The stream may once have allowed
+// more, so the largest payload seen counts too, and the first read assumes at least the default.
+template <typename Row>
+class Pager {
+  public:
+    Pager(const StreamInfo& stream, std::size_t limit, const PageVisitor<Row>& visit)
+        : visit_(visit), left_(limit), largest_(stream.spec.max_payload_bytes) {}
+
+    // `read(count)` must `add` the next `count` rows, or all that remain if they are fewer.
+    template <typename Read>
+    void read_all(const Read& read) {
+        std::size_t assumed = std::max<std::size_t>(largest_, StreamSpec().max_payload_bytes);
+        for (bool more = true; more && left_ > 0; assumed = largest_) {
+            const std::size_t fitting = std::clamp<std::size_t>(listing_read_bytes_max / assumed, 1,
+                                                                limits::listing_page_rows);
+            const std::size_t count = std::min(left_, fitting);
+            const std::size_t left_if_full = left_ - count;
+            read(count);
+            more = left_ == left_if_full;
+        }
+        flush();
+    }
+
+    void add(Row row) {
+        --left_;
+        largest_ = std::max(largest_, row.payload.size());
+        page_bytes_ += row.payload.size();
+        page_.push_back(std::move(row));
+        if (page_.size() == limits::listing_page_rows || page_bytes_ >= listing_page_bytes) {
+            flush();
+        }
+    }
+
+  private:
+    void flush() {
+        if (!page_.empty()) {
+            visit_(page_);
+        }
+        page_.clear();
+        page_bytes_ = 0;
+    }
+
+    const PageVisitor<Row>& visit_;
+    std::size_t left_;
+    std::size_t largest_;
+    std::vector<Row> page_;
+    std::size_t page_bytes_ = 0;
+};
+
+std::string state_in(const GroupStatus& status, const StoredMessage& message,
+                     const GroupHistory& history) {
+    if (history.exception) {
+        return std::string(to_string(history.exception->state));
+    }
+    if (history.deliveries.empty() &&
+        !status.group.config.filter.admits(message.fields.routing_key,
+                                           message.fields.schema_version)) {
+        return "filtered";
+    }
+    if (message.id > status.claimed) {
+        return "unclaimed";
+    }
+    return message.id > status.committed ? "leased" : "done";
+}
+
+}  // namespace
+
+void read_message_pages(const Context& context, Session& session, const std::string& stream,
+                        MessageQuery query, const PageVisitor<StoredMessage>& visit) {
+    const StreamInfo info = session.stream(context, stream);
+    Pager<StoredMessage> pager(info, query.limit, visit);
+    pager.read_all([&](std::size_t count) {
+        query.limit = count;
+        const backend::Rows found = browse(context, session, info, query);
+        for (const backend::Row& row : found.rows) {
+            pager.add(to_message(row));
+            if (query.newest_first) {
+                query.before = row.id;
+            } else {
+                query.after = row.id;
+            }
+        }
+    });
+}
+
+void read_exception_pages(const Context& context, Session& session, const std::string& stream,
+                          const std::string& group, ExceptionQuery query,
+                          const PageVisitor<ExceptionInfo>& visit) {
+    const StreamInfo info = session.stream(context, stream);
+    const GroupId id = find_group(context, session, info, group).id;
+    check_selector(query.selector);
+    backend::Repair& repair = session.backend(context).repair();
+    Pager<ExceptionInfo> pager(info, query.limit, visit);
+    pager.read_all([&](std::size_t count) {
+        for (ExceptionInfo& row : repair.list(context, id, query.selector, query.after, count)) {
+            query.after = row.message_id;
+            pager.add(std::move(row));
+        }
+    });
+}
+
+MessageHistory read_history(const Context& context, Session& session, const std::string& stream,
+                            MessageId id, std::size_t copy_bytes_max) {
+    const StreamId stream_id = session.stream(context, stream).id;
+    const auto message = id > 0 ? message_after(context, session, stream_id, id - 1) : std::nullopt;
+    if (!message || message->id != id) {
+        throw Error(codes::no_such_message,
+                    fmt::format("stream {} has no message {}", quote(stream), id),
+                    {{"stream", stream}, {"message_id", id}});
+    }
+    backend::Backend& backend = session.backend(context);
+    const std::vector<GroupStatus> statuses = backend.groups().list(context, stream_id);
+    const std::vector<DeliveryInfo> deliveries =
+        backend.repair().deliveries(context, stream_id, id);
+
+    MessageHistory history{.message = *message};
+    for (const GroupStatus& status : statuses) {
+        GroupHistory& group = history.groups.emplace_back(GroupHistory{.group = status.group.name});
+        for (auto& row : backend.repair().list(context, status.group.id, {.ids = {id}}, 0, 1)) {
+            row.payload.resize(std::min(row.payload.size(), copy_bytes_max));
+            row.payload.shrink_to_fit();
+            group.exception = std::move(row);
+        }
+        std::ranges::copy_if(deliveries, std::back_inserter(group.deliveries),
+                             [&](const DeliveryInfo& d) { return d.group_id == status.group.id; });
+        group.state = state_in(status, *message, group);
+    }
+    return history;
+}
+
+backend::Rows browse(const Context& context, Session& session, const StreamInfo& stream,
+                     const MessageQuery& query) {
+    const MessageId high =
+        query.before ? std::clamp<MessageId>(*query.before, 1, stream.head + 1) - 1 : stream.head;
+    return session.backend(context).log().browse(context, stream.id,
+                                                 {.ids = {query.after, high},
+                                                  .messages_max = query.limit,
+                                                  .newest_first = query.newest_first});
+}
+
+void check_selector(const ExceptionSelector& selector) {
+    if (!is_storable_text(selector.key.value_or("")) ||
+        !is_storable_text(selector.error.value_or(""))) {
+        throw Error(codes::invalid_argument, "a key or an error to look for must be UTF-8 text");
+    }
+}
+
+}  // namespace weir
