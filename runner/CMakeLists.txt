@@ -15,9 +15,12 @@ weir_embed(weir_runner weir::runner::project_source scaffold/handler.cpp.in)
 weir_embed(weir_runner weir::runner::project_config scaffold/weir.toml.in)
 weir_embed(weir_runner weir::runner::project_readme scaffold/README.md.in)
 
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+# Beast is slow to compile, so its one file stays out of the unity build. GCC's thread sanitizer
+# warns of Asio's fences.
+set_source_files_properties(http/listener.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 find_package(OpenSSL REQUIRED)
-target_link_libraries(weir_runner PRIVATE PkgConfig::httplib OpenSSL::Crypto)
+target_link_libraries(weir_runner PRIVATE Boost::headers OpenSSL::Crypto)
 
 find_file(WEIR_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED
           DOC "Chart.js 3, which the dashboard embeds")

@@ -1,13 +1,13 @@
 #include "http/api.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include <fmt/core.h>
 
 #include <weir/text.hpp>
 
 #include "cli/command_line.hpp"
-#include "http/call.hpp"
 #include "http/codes.hpp"
 #include "model/near_miss.hpp"
 
@@ -46,37 +46,17 @@ void check_parameters(const Route& route, const Request& request) {
     }
 }
 
-// Turns each payload into a string of its own text. A browser would round its large numbers.
-Value previewed(const Value& value, std::size_t bytes_max) {
-    if (const auto* payload = value.get_if<RawJson>()) {
-        return to_storable_text(payload->text, bytes_max);
-    }
-    if (const auto* array = value.get_if<Array>()) {
-        Array copy;
-        for (const Value& element : *array) {
-            copy.push_back(previewed(element, bytes_max));
-        }
-        return copy;
-    }
-    if (const auto* object = value.get_if<Object>()) {
-        Object copy;
-        for (const auto& [name, member] : *object) {
-            copy.push_back({name, previewed(member, bytes_max)});
-        }
-        return copy;
-    }
-    return value;
-}
-
 }  // namespace
 
-Api::Api(HttpConfig config, Client client, Logger logger, Turnstile& turnstile)
+Api::Api(HttpConfig config, Client client, Logger logger, std::stop_token stop)
     : config_(std::move(config)),
       client_(std::move(client)),
       logger_(std::move(logger)),
-      turnstile_(turnstile) {}
+      stop_(std::move(stop)),
+      produces_(client_, config_.request_timeout, stop_),
+      threads_(limits::http_database_calls_max) {}
 
-Reply Api::answer(const Context& context, const Request& request, Access access) const {
+Answer Api::answer(const Request& request, Access access) {
     const std::string_view path = std::string_view(request.path).substr(api_prefix.size());
     std::string allowed;
     for (const Route& route : routes()) {
@@ -91,24 +71,46 @@ Reply Api::answer(const Context& context, const Request& request, Access access)
         const bool writes = route.method == "POST";
         require(writes ? Access::write : Access::read, access, config_);
         check_parameters(route, request);
-        const std::string body = request.read_body();
-        const Context bounded = context.within(config_.request_timeout);
-        const Call call{bounded, client_, request, body, access, std::move(*names)};
-        if (route.answer == produce) {
-            return json_reply(produce(call));  // concurrent produces already share one connection
-        }
-        if (!body.empty()) {
-            runner::refuse("this route takes no body", "Give its parameters in the query string.");
-        }
-        const auto preview = call.integer("preview", 16);
-        Value result;
-        turnstile_.pass(bounded, [&] { result = route.answer(call); });
-        if (writes && !call.flag("dry_run")) {
-            logger_.event(codes::http_repair, {request.path});
-        }
-        return json_reply(preview ? previewed(result, static_cast<std::size_t>(*preview)) : result);
+        return Deferred{.reads_body = writes,
+                        .start = std::bind_front(&Api::start, this, std::cref(route), access,
+                                                 std::move(*names))};
     }
     return no_route(request, allowed);
+}
+
+void Api::close() {
+    produces_.close();
+    threads_.close();
+}
+
+void Api::start(const Route& route, Access access, const std::vector<std::string>& names,
+                const std::shared_ptr<Exchange>& exchange) {
+    if (std::holds_alternative<ProduceRoute>(route.answer)) {
+        produces_.add(names.at(0), exchange);
+        return;
+    }
+    if (!exchange->request().body.empty()) {
+        runner::refuse("this route takes no body", "Give its parameters in the query string.");
+    }
+    const Context context = Context{.stop = stop_}.within(config_.request_timeout);
+    threads_.answer(exchange, [this, &route, context, access, names](const Request& request) {
+        if (context.ended()) {
+            throw Error(codes::http_overloaded, "too many requests are waiting for the database");
+        }
+        return run(route, {context, client_, request, access, names});
+    });
+}
+
+Reply Api::run(const Route& route, const Call& call) const {
+    std::ignore = call.preview();  // a bad one is refused even if there is nothing to show
+    if (const auto* listing = std::get_if<ListingRoute>(&route.answer)) {
+        return (*listing)(call);
+    }
+    const Value result = std::get<ValueRoute>(route.answer)(call);
+    if (route.method == "POST" && !call.flag("dry_run")) {
+        logger_.event(codes::http_repair, {call.request.path});
+    }
+    return {.body = call.shown(result) + "\n"};
 }
 
 Reply no_route(const Request& request, const std::string& allowed) {

@@ -2,25 +2,37 @@
 
 #include <weir/client.hpp>
 
-#include "http/access.hpp"
-#include "http/turnstile.hpp"
+#include "http/call.hpp"
+#include "http/produce_queue.hpp"
+#include "http/route_threads.hpp"
 
 namespace weir::http {
 
 inline constexpr std::string_view api_prefix = "/api/v1";
 
-// Finds the route of a request below `api_prefix`, checks it, and calls it. Any thread.
+// Finds the route of a request below `api_prefix`, checks it, and has another thread call it.
 class Api {
   public:
-    Api(HttpConfig config, Client client, Logger logger, Turnstile& turnstile);
+    // A stop request cancels the calls that are running.
+    Api(HttpConfig config, Client client, Logger logger, std::stop_token stop);
 
-    [[nodiscard]] Reply answer(const Context& context, const Request& request, Access access) const;
+    // Never blocks.
+    [[nodiscard]] Answer answer(const Request& request, Access access);
+
+    // As RouteThreads::close.
+    void close();
 
   private:
-    HttpConfig config_;
-    Client client_;
-    Logger logger_;
-    Turnstile& turnstile_;
+    void start(const Route& route, Access access, const std::vector<std::string>& names,
+               const std::shared_ptr<Exchange>& exchange);
+    [[nodiscard]] Reply run(const Route& route, const Call& call) const;
+
+    const HttpConfig config_;
+    const Client client_;
+    const Logger logger_;
+    const std::stop_token stop_;
+    ProduceQueue produces_;
+    RouteThreads threads_;  // few, so that most of the database's connections are left to consumers
 };
 
 // 404, or 405 if the path takes other methods.

@@ -8,6 +8,31 @@
 #include "cli/invocation.hpp"
 
 namespace weir::http {
+namespace {
+
+// Turns each payload into a string of its own text. A browser would round its large numbers.
+Value previewed(const Value& value, std::size_t bytes_max) {
+    if (const auto* payload = value.get_if<RawJson>()) {
+        return to_storable_text(payload->text, bytes_max);
+    }
+    if (const auto* array = value.get_if<Array>()) {
+        Array copy;
+        for (const Value& element : *array) {
+            copy.push_back(previewed(element, bytes_max));
+        }
+        return copy;
+    }
+    if (const auto* object = value.get_if<Object>()) {
+        Object copy;
+        for (const auto& [name, member] : *object) {
+            copy.push_back({name, previewed(member, bytes_max)});
+        }
+        return copy;
+    }
+    return value;
+}
+
+}  // namespace
 
 std::vector<std::string> Call::all(std::string_view name) const {
     std::vector<std::string> values;
@@ -45,6 +70,13 @@ std::size_t Call::limit() const {
                        "Ask for a page at a time.");
     }
     return rows;
+}
+
+std::optional<std::size_t> Call::preview() const { return integer("preview", 16); }
+
+std::string Call::shown(const Value& value) const {
+    const auto bytes_max = preview();
+    return bytes_max ? to_json(previewed(value, *bytes_max)) : to_json(value);
 }
 
 }  // namespace weir::http

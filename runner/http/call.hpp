@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include <weir/client.hpp>
@@ -16,7 +17,6 @@ struct Call {
     const Context& context;
     const Client& client;
     const Request& request;
-    const std::string& body;
     Access access;
     std::vector<std::string> names;  // what stood for the route's placeholders, in order
 
@@ -33,20 +33,31 @@ struct Call {
 
     // The parameter `limit`: how many rows to give.
     [[nodiscard]] std::size_t limit() const;
+
+    // The parameter `preview`: how many bytes of each payload to give, if not all.
+    [[nodiscard]] std::optional<std::size_t> preview() const;
+
+    // The value as JSON, with its payloads cut as `preview` asks.
+    [[nodiscard]] std::string shown(const Value& value) const;
 };
+
+// The kinds of route. Most give a value. A listing, whose rows may be large, makes its own reply.
+// A produce goes to the ProduceQueue.
+using ValueRoute = Value (*)(const Call&);
+using ListingRoute = Reply (*)(const Call&);
+struct ProduceRoute {};
 
 struct Route {
     std::string method{};  // a GET needs the right to read, and a POST to write
     std::string path{};    // below /api/v1, with placeholders in capitals
     std::vector<std::string> parameters{};
     std::string summary{};
-    Value (*answer)(const Call&) = nullptr;
+    std::variant<ValueRoute, ListingRoute, ProduceRoute> answer{};
 };
 
 [[nodiscard]] const std::vector<Route>& routes();
 
-// The answer of POST /streams/STREAM/messages, and the parameters that it takes.
-[[nodiscard]] Value produce(const Call& call);
+// The parameters of POST /streams/STREAM/messages.
 [[nodiscard]] std::vector<std::string> produce_parameters();
 
 }  // namespace weir::http

@@ -57,8 +57,8 @@ const Code& http_overloaded = declare_code({
     .recovery = Recovery::transient,
     .message = "the HTTP server is at its limit",
     .fields = {"error"},
-    .meaning = "A request was turned away, because too many connections were open or too many "
-               "reads were waiting for the database.",
+    .meaning = "A request was turned away, because too many connections were open, or too many "
+               "requests were waiting for memory or for the database. Nothing of it was stored.",
     .fix = "Try again. If it lasts, use fewer connections, or spread them over more runners.",
 });
 
@@ -70,6 +70,17 @@ const Code& http_repair = declare_code({
     .meaning = "A holder of the token retried, discarded, paused, resumed, ran or suspended "
                "something, through the API or the dashboard.",
     .fix = "Nothing, if it was meant.",
+});
+
+const Code& http_no_thread = declare_code({
+    .id = "SQL0317",
+    .recovery = Recovery::transient,
+    .message = "the HTTP server could not start a thread",
+    .fields = {"error"},
+    .meaning = "The system refused a thread. A runner that is starting exits. One that is running "
+               "answers the request with 503, and tries again for the next.",
+    .fix = "Raise the limit on threads or memory: `ulimit -u`, systemd's `TasksMax`, or the "
+           "container's.",
 });
 
 }  // namespace weir::codes

@@ -11,5 +11,6 @@ extern const Code& http_no_such_route;
 extern const Code& http_unreadable;
 extern const Code& http_overloaded;
 extern const Code& http_repair;
+extern const Code& http_no_thread;
 
 }  // namespace weir::codes

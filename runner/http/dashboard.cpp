@@ -13,13 +13,15 @@ extern const std::string_view dashboard_js;
 extern const std::string_view chart_js;
 
 Reply dashboard_page() {
+    static const std::string text = fmt::format(
+        fmt::runtime(dashboard_html),
+        fmt::arg("style", fmt::format("<style>{}</style>", dashboard_css)),
+        fmt::arg("scripts",
+                 fmt::format("<script>{}</script><script>{}</script>", chart_js, dashboard_js)));
     static const Reply page{
         .content_type = "text/html; charset=utf-8",
-        .body =
-            fmt::format(fmt::runtime(dashboard_html),
-                        fmt::arg("style", fmt::format("<style>{}</style>", dashboard_css)),
-                        fmt::arg("scripts", fmt::format("<script>{}</script><script>{}</script>",
-                                                        chart_js, dashboard_js))),
+        // Anyone may ask for the page, so all replies share one copy of it.
+        .rest = {.bytes = text.size(), .next = [] { return std::string_view(text); }},
         .headers = {{"Content-Security-Policy",
                      fmt::format("default-src 'none'; script-src 'sha256-{}' 'sha256-{}'; "
                                  "style-src 'sha256-{}'; connect-src 'self'; img-src data:; "

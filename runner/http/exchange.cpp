@@ -1,5 +1,9 @@
 #include "http/exchange.hpp"
 
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
 #include "http/codes.hpp"
 
 namespace weir::http {
@@ -20,7 +24,50 @@ int status_of(const Error& error) {
     return error.transient() ? 503 : 500;
 }
 
+// A % that two hexadecimal digits don't follow stands for itself.
+std::string percent_decoded(std::string_view text, char plus_means) {
+    std::string decoded;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        unsigned char byte = 0;
+        const char* digits = text.data() + at + 1;
+        if (text[at] == '%' && at + 2 < text.size() &&
+            std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2) {
+            decoded += static_cast<char>(byte);
+            at += 2;
+        } else {
+            decoded += text[at] == '+' ? plus_means : text[at];
+        }
+    }
+    return decoded;
+}
+
+// Removes the text up to the first `mark`, and the mark. Returns the former.
+std::string_view take_until(std::string_view& text, char mark) {
+    const std::string_view taken = text.substr(0, text.find(mark));
+    text.remove_prefix(std::min(taken.size() + 1, text.size()));
+    return taken;
+}
+
 }  // namespace
+
+void Request::set_target(std::string_view target) {
+    path = percent_decoded(take_until(target, '?'), '+');
+    while (!target.empty()) {
+        if (std::string_view pair = take_until(target, '&'); !pair.empty()) {
+            const std::string_view name = take_until(pair, '=');
+            query.emplace(percent_decoded(name, ' '), percent_decoded(pair, ' '));
+        }
+    }
+}
+
+void Request::add_header(std::string_view name, std::string_view value) {
+    if (!value.empty()) {
+        std::string lower(name);
+        std::ranges::transform(name, lower.begin(),
+                               [](unsigned char c) { return std::tolower(c); });
+        headers.emplace(std::move(lower), value);
+    }
+}
 
 std::optional<std::string> Request::header(std::string_view name) const {
     std::optional<std::string> joined;
@@ -29,6 +76,23 @@ std::optional<std::string> Request::header(std::string_view name) const {
     }
     return joined;
 }
+
+Exchange::Exchange(Request request, Logger logger, std::function<void(Reply)> send)
+    : request_(std::move(request)), logger_(std::move(logger)), send_(std::move(send)) {}
+
+Exchange::~Exchange() {
+    if (send_) {
+        reply(error_reply(Error(codes::cancelled, "the request was dropped before its turn"), 503));
+    }
+}
+
+void Exchange::reply(Reply reply) {
+    if (send_) {
+        std::exchange(send_, nullptr)(std::move(reply));
+    }
+}
+
+void Exchange::fail() { reply(failure_reply(logger_)); }
 
 Reply json_reply(const Value& value, int status) {
     return {.status = status, .body = to_json(value) + "\n"};
@@ -39,18 +103,27 @@ Reply error_reply(const Error& error, int status) {
     if (status == 401) {
         reply.headers.emplace_back("WWW-Authenticate", bearer_challenge);
     }
+    if (status == 503) {
+        reply.headers.emplace_back("Retry-After", "1");
+    }
     return reply;
 }
 
-Reply failure_reply() {
+Reply failure_reply(const Logger& logger) {
+    const Error error = current_error();
+    int status = 0;
     try {
         throw;
     } catch (const Refusal& refusal) {
-        return error_reply(refusal, refusal.status);
+        status = refusal.status;
     } catch (...) {
-        const Error error = current_error();
-        return error_reply(error, status_of(error));
+        status = status_of(error);
     }
+    if (error.is(codes::http_not_allowed) || error.is(codes::http_unreadable) ||
+        (status >= 500 && !error.is(codes::cancelled))) {
+        logger.failure(error);
+    }
+    return error_reply(error, status);
 }
 
 }  // namespace weir::http

@@ -5,20 +5,22 @@
 #include <string>
 
 #include <weir/config.hpp>
-#include <weir/context.hpp>
 
 #include "http/exchange.hpp"
 
 namespace weir::http {
 
-// Speaks HTTP, with a thread for each connection, so that a slow client holds up only itself.
+// Speaks HTTP on all of its connections from one thread, the I/O thread, which waits for no client
+// and no route.
 class Listener {
   public:
-    // Called on any thread. What it throws is the reply. The context ends with the listener.
-    using Answer = std::function<Reply(const Context&, const Request&)>;
+    // Is given each request before its body is read. It runs on the I/O thread, so it must not
+    // block. What it throws is the reply.
+    using Router = std::function<Answer(const Request&)>;
 
-    // Serves until it is destroyed. Throws codes::http_cannot_listen.
-    Listener(const HttpConfig& config, const Logger& logger, Answer answer);
+    // Serves until it is destroyed, which every Exchange must be first. Throws
+    // codes::http_cannot_listen or codes::http_no_thread.
+    Listener(const HttpConfig& config, const Logger& logger, Router router);
     ~Listener();
     Listener(const Listener&) = delete;
     Listener& operator=(const Listener&) = delete;

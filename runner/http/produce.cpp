@@ -1,4 +1,6 @@
 // POST /api/v1/streams/STREAM/messages.
+#include "http/produce.hpp"
+
 #include <algorithm>
 #include <utility>
 
@@ -8,7 +10,6 @@
 
 #include "cli/command_line.hpp"
 #include "cli/message_fields.hpp"
-#include "http/call.hpp"
 #include "input/message_reader.hpp"
 #include "model/message/field_table.hpp"
 #include "views.hpp"
@@ -21,7 +22,9 @@ class Body final : public runner::ByteSource {
     explicit Body(std::string_view bytes) : rest_(bytes) {}
 
     std::optional<std::string_view> read(Instant /*deadline*/) override {
-        return std::exchange(rest_, {});
+        const std::string_view piece = rest_.substr(0, 64 * limits::kib);  // the reader copies it
+        rest_.remove_prefix(piece.size());
+        return piece;
     }
     [[nodiscard]] std::string name() const override { return "the body"; }
 
@@ -60,45 +63,110 @@ std::size_t bytes_of(const Message& message) {
     return bytes;
 }
 
-Value produce_many(const Call& call, const Object& fields) {
+// Writes the reply to a batch as the client takes it. The text is many times the size of a batch of
+// small messages, while their ids, which are consecutive but for duplicates, take almost no room.
+class BatchReply {
+  public:
+    explicit BatchReply(std::span<const Produced> produced) {
+        for (const Produced& one : produced) {
+            if (runs_.empty() || one != runs_.back().after_last()) {
+                runs_.push_back({.first = one});
+            }
+            ++runs_.back().count;
+        }
+    }
+
+    // The next piece of the JSON array after its "[". It is empty after the last.
+    std::string_view operator()() {
+        piece_.clear();
+        while (!runs_.empty() && piece_.size() < 32 * limits::kib) {
+            Run& run = runs_.front();
+            piece_ += R"({"message_id":)";
+            piece_ += std::to_string(run.first.message_id++);
+            piece_ += run.first.duplicate ? R"(,"duplicate":true})" : R"(,"duplicate":false})";
+            if (--run.count == 0) {
+                runs_.pop_front();
+            }
+            piece_ += runs_.empty() ? "]\n" : ",";
+        }
+        return piece_;
+    }
+
+  private:
+    struct Run {
+        Produced first;
+        std::int64_t count = 0;
+
+        [[nodiscard]] Produced after_last() const {
+            return {.message_id = first.message_id + count, .duplicate = first.duplicate};
+        }
+    };
+
+    std::deque<Run> runs_;
+    std::string piece_;
+};
+
+}  // namespace
+
+ParsedProduce::ParsedProduce(const Call& call) {
+    const Object fields = fields_of(call);
+    const std::string& body = call.request.body;
+    many_ = call.flag("many");
+    if (many_) {
+        read_many(call, fields);
+    } else if (call.flag("envelope")) {
+        runner::check_envelope(body);
+        Message message = runner::open_envelope(body, fields);
+        fields_.push_back(std::move(message.fields));
+        messages_.push_back({payloads_.emplace_back(std::move(message.payload)), &fields_.back()});
+    } else {
+        messages_.push_back({body, &fields_.emplace_back(to_fields(fields))});
+    }
+    if (!many_) {
+        bytes_ = body.size();
+    }
+}
+
+void ParsedProduce::read_many(const Call& call, const Object& fields) {
     if (!member(fields, "idempotency_key").is_null()) {
         runner::refuse("one idempotency key would make all but the first message a duplicate",
                        "Use envelope=true, with an idempotency_key in each value.");
     }
-    Body body(call.body);
+    const bool envelopes = call.flag("envelope");
+    Body body(call.request.body);
     runner::MessageReader reader(body, {.arrays = runner::Arrays::whole,
-                                        .envelopes = call.flag("envelope"),
+                                        .envelopes = envelopes,
                                         .fields = fields,
                                         .payload_bytes_max = limits::payload_bytes_max});
-    std::vector<Message> messages;
-    std::size_t bytes = 0;
     for (Message message; reader.next(message);) {
-        bytes += bytes_of(message);
-        if (messages.size() == limits::batch_messages_max || bytes > limits::batch_bytes_max) {
+        bytes_ += bytes_of(message);
+        if (messages_.size() == limits::batch_messages_max || bytes_ > limits::batch_bytes_max) {
             throw Error(
                 codes::payload_too_large,
                 fmt::format("the batch is over {} messages, or over {} bytes with their fields",
                             limits::batch_messages_max, limits::batch_bytes_max))
                 .with_fix("Split it into several requests.");
         }
-        messages.push_back(message);
+        if (envelopes || fields_.empty()) {
+            fields_.push_back(message.fields);
+        }
+        messages_.push_back({payloads_.emplace_back(message.payload), &fields_.back()});
     }
-    return runner::views(call.stream().produce(call.context, messages));
 }
 
-}  // namespace
-
-Value produce(const Call& call) {
-    const Object fields = fields_of(call);
-    if (call.flag("many")) {
-        return produce_many(call, fields);
+Reply ParsedProduce::reply(std::span<const Produced> produced) const {
+    if (!many_) {
+        return json_reply(runner::view(produced.front()));
     }
-    if (!call.flag("envelope")) {
-        return runner::view(call.stream().produce(call.context, call.body, to_fields(fields)));
+    if (produced.empty()) {
+        return json_reply(Array());
     }
-    runner::check_envelope(call.body);
-    const Message message = runner::open_envelope(call.body, fields);
-    return runner::view(call.stream().produce(call.context, message.payload, message.fields));
+    Reply reply{.body = "[", .rest = {.next = BatchReply(produced)}};
+    const auto rehearsal = reply.rest.next;
+    for (std::string_view piece; !(piece = rehearsal()).empty();) {
+        reply.rest.bytes += piece.size();
+    }
+    return reply;
 }
 
 std::vector<std::string> produce_parameters() {

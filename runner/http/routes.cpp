@@ -1,10 +1,14 @@
 // The JSON API. Each route is a call of the client, shown as the command line shows it.
+#include <deque>
+#include <utility>
+
 #include <fmt/core.h>
 
 #include <weir/overview.hpp>
 #include <weir/text.hpp>
 
 #include "cli/invocation.hpp"
+#include "client/listing.hpp"
 #include "http/call.hpp"
 #include "views.hpp"
 
@@ -45,16 +49,53 @@ Value get_stream(const Call& call) {
     return view(call.stream().get(call.context), call.stream().extent(call.context));
 }
 
-Value list_messages(const Call& call) {
-    return views(
-        call.stream().messages(call.context, {.after = call.integer("after", 0).value_or(0),
-                                              .before = call.integer("before", 1),
-                                              .limit = call.limit(),
-                                              .newest_first = call.flag("newest")}));
+// Writes a JSON array a page at a time, so that only its text is held, and never its rows.
+class ListWriter {
+  public:
+    explicit ListWriter(const Call& call) : call_(call) {}
+
+    template <typename Row>
+    void operator()(const std::vector<Row>& page) {
+        std::string text = call_.shown(views(page));
+        text.front() = pieces_.empty() ? '[' : ',';
+        text.pop_back();
+        text.shrink_to_fit();
+        bytes_ += text.size();
+        pieces_.push_back(std::move(text));
+    }
+
+    [[nodiscard]] Reply finish() && {
+        bytes_ += pieces_.emplace_back(pieces_.empty() ? "[]\n" : "]\n").size();
+        auto next = [pieces = std::move(pieces_), piece = std::string()]() mutable {
+            piece = std::move(pieces.front());
+            pieces.pop_front();
+            return std::string_view(piece);
+        };
+        return {.rest = {.bytes = bytes_, .next = std::move(next)}};
+    }
+
+  private:
+    const Call& call_;
+    std::deque<std::string> pieces_;
+    std::size_t bytes_ = 0;
+};
+
+Reply list_messages(const Call& call) {
+    ListWriter writer(call);
+    read_message_pages(call.context, *call.client.session(), call.names.at(0),
+                       {.after = call.integer("after", 0).value_or(0),
+                        .before = call.integer("before", 1),
+                        .limit = call.limit(),
+                        .newest_first = call.flag("newest")},
+                       std::ref(writer));
+    return std::move(writer).finish();
 }
 
 Value get_message(const Call& call) {
-    return view(call.stream().message(call.context, runner::to_integer("ID", call.names.at(1), 1)));
+    // A few bytes more than the preview, so that it still ends on a character and shows its cut.
+    const std::size_t copy_bytes_max = call.preview().value_or(limits::payload_bytes_max) + 4;
+    return view(read_history(call.context, *call.client.session(), call.names.at(0),
+                             runner::to_integer("ID", call.names.at(1), 1), copy_bytes_max));
 }
 
 ExceptionSelector selector_of(const Call& call) {
@@ -98,9 +139,14 @@ ExceptionSelector explicit_selector_of(const Call& call) {
 
 DryRun dry_run_of(const Call& call) { return call.flag("dry_run") ? DryRun::yes : DryRun::no; }
 
-Value list_exceptions(const Call& call) {
-    return views(call.group().exceptions(call.context, selector_of(call), call.limit(),
-                                         call.integer("after", 0).value_or(0)));
+Reply list_exceptions(const Call& call) {
+    ListWriter writer(call);
+    read_exception_pages(call.context, *call.client.session(), call.names.at(0), call.names.at(1),
+                         {.selector = selector_of(call),
+                          .after = call.integer("after", 0).value_or(0),
+                          .limit = call.limit()},
+                         std::ref(writer));
+    return std::move(writer).finish();
 }
 
 Value retry(const Call& call) {
@@ -161,7 +207,7 @@ const std::vector<Route>& routes() {
          {"after", "before", "limit", "newest", "preview"},
          "Its messages",
          list_messages},
-        {"POST", "/streams/STREAM/messages", produce_parameters(), "Produce", produce},
+        {"POST", "/streams/STREAM/messages", produce_parameters(), "Produce", ProduceRoute{}},
         {"GET",
          "/streams/STREAM/messages/ID",
          {"preview"},

@@ -31,13 +31,21 @@ Service::Service(const HttpConfig& config, const Runtime& runtime, const Logger&
     : config_(config),
       runtime_(runtime),
       logger_(logger.new_instance()),
-      api_(config, runtime.client(), logger_, turnstile_),
+      api_(config, runtime.client(), logger_, stopping_.get_token()),
       listener_(config, logger_, std::bind_front(&Service::answer, this)) {
     logger_.event(codes::http_listening,
                   {listener_.url(), config.has_token() ? "token" : "read-only"});
 }
 
-Reply Service::answer(const Context& context, const Request& request) {
+// The routes end first, so that the listener can still send their last replies.
+Service::~Service() {
+    stopping_.request_stop();
+    api_.close();
+    readiness_thread_.close();
+    metrics_thread_.close();
+}
+
+Answer Service::answer(const Request& request) {
     const Access access = access_of(request, config_);
     const std::string& path = request.path;
     const bool get = request.method == "GET";
@@ -45,24 +53,26 @@ Reply Service::answer(const Context& context, const Request& request) {
         return json_reply(Object{{"status", "ok"}});
     }
     if (get && path == "/readyz") {
-        return readiness(context);
+        return readiness_thread_.defer([this](const Request& /*request*/) { return readiness(); });
     }
     if (get && path == "/") {
         return dashboard(access);
     }
     require(Access::read, access, config_);
     if (get && path == "/metrics") {
-        return metrics(context);
+        const Context context = Context{.stop = stopping_.get_token()}.within(scrape_timeout);
+        return metrics_thread_.defer(
+            [this, context](const Request& /*request*/) { return metrics(context); });
     }
     if (path.starts_with(api_prefix)) {
-        return api_.answer(context, request, access);
+        return api_.answer(request, access);
     }
     const bool known = path == "/" || path == "/metrics" || path == "/healthz" || path == "/readyz";
     return no_route(request, known ? "GET" : "");
 }
 
-Reply Service::readiness(const Context& context) {
-    const std::scoped_lock lock(probe_mutex_);
+Reply Service::readiness() {
+    const Context context{.stop = stopping_.get_token()};
     if (steady_now() - probed_at_ > probe_lifetime) {
         try {
             const bool has_tables =
@@ -82,8 +92,7 @@ Reply Service::readiness(const Context& context) {
 Reply Service::metrics(const Context& context) {
     std::optional<Overview> overview;
     try {
-        const Context bounded = context.within(scrape_timeout);
-        turnstile_.pass(bounded, [&] { overview = read_overview(bounded, runtime_.client()); });
+        overview = read_overview(context, runtime_.client());
     } catch (const Error& error) {
         logger_.failure(error);  // the scrape still succeeds, and says that the database is down
     }

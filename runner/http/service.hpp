@@ -1,7 +1,6 @@
 #pragma once
 
-#include <mutex>
-#include <optional>
+#include <stop_token>
 
 #include <weir/runtime.hpp>
 
@@ -13,24 +12,29 @@ namespace weir::http {
 // A runner's health checks, metrics, dashboard and API, served for as long as this lives.
 class Service {
   public:
-    // Throws codes::http_cannot_listen. The runtime must outlive the service.
+    // Throws as Listener's constructor does. The runtime must outlive the service.
     Service(const HttpConfig& config, const Runtime& runtime, const Logger& logger);
+    ~Service();
 
   private:
-    Reply answer(const Context& context, const Request& request);
-    Reply readiness(const Context& context);
+    Answer answer(const Request& request);
+    Reply readiness();
     Reply metrics(const Context& context);
 
     const HttpConfig config_;
     const Runtime& runtime_;
     const Logger logger_;
-    Turnstile turnstile_;
-    const Api api_;
+    std::stop_source stopping_;
+    Api api_;
 
-    // Anyone may ask for readiness, so callers share one look at the database.
-    std::mutex probe_mutex_;
+    // Anyone may ask for readiness, so callers share one look at the database. Only the readiness
+    // thread touches these two.
     Instant probed_at_{};
     const Code* probe_failure_ = nullptr;
+
+    // Each has a time limit of its own, and so must not wait behind a request of another kind.
+    RouteThreads readiness_thread_{1};
+    RouteThreads metrics_thread_{1};
 
     Listener listener_;  // last: it calls all of the above
 };

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <weir/limits.hpp>
-
 #include "support/catch.hpp"
 #include "support/deployment.hpp"
 #include "support/http_client.hpp"
@@ -255,22 +253,57 @@ TEST_CASE("a connection is kept only while its requests are read to their end") 
     CHECK(http.head() == Value(2));
 }
 
+TEST_CASE("the forms that HTTP allows a request are understood") {
+    const TestDatabase database(Engine::sqlite);
+    const Served http(database, tokens);
+    const std::string token = "Authorization: Bearer w-secret\r\n";
+    HttpConnection connection(http.anyone.port);
+    connection.send("POST " + messages + "?key=a+b%2B%zz%4 HTTP/1.1\r\n" + token +
+                    "Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n");
+    CHECK(connection.receive_head().status == 100);
+    connection.send("2\r\n[1\r\n3\r\n,2]\r\n0\r\n\r\n");
+    CHECK(connection.receive().status == 200);
+    const Value stored = http.reader.get(messages + "/1?preview=16").json();
+    CHECK(stored["payload"] == Value("[1,2]"));
+    CHECK(stored["key"] == Value("a b+%zz%4"));
+
+    connection.send("HEAD / HTTP/1.1\r\n" + token + "\r\nGET /healthz HTTP/1.0\r\n\r\n");
+    CHECK(std::stoul(connection.receive_head().headers.at("content-length")) ==
+          http.reader.get("/").body.size());
+    CHECK(connection.receive().json()["status"] == Value("ok"));
+    CHECK(connection.receive().status == 0);
+
+    const HttpClient chunked = http.writer.with("Transfer-Encoding", "chunked");
+    const std::string spaces = "30000\r\n" + std::string(0x30000, ' ') + "\r\n";
+    CHECK(chunked.post(messages + "?many=true", spaces + "1\r\n7\r\n0\r\n\r\n").body ==
+          "[{\"message_id\":2,\"duplicate\":false}]\n");
+    CHECK(http.writer.with("Transfer-Encoding", "gzip").post(messages, "1").code() == "SQL0314");
+    CHECK(http.writer.post(messages + "?many=true").body == "[]\n");
+}
+
 TEST_CASE("stalled clients hold up neither consumers, nor health checks, nor the exit") {
     const TestDatabase database(Engine::sqlite);
-    Served http(database, tokens + "request_timeout = '1h'");
+    const Deployment weir(database, http_toml("request_timeout = '1h'") + jobs);
+    // Half of the file descriptors are for connections.
+    Process runner(
+        {"prlimit", "--nofile=400", build_path("bin/runner"), "--config", weir.config_file()},
+        {.folder = weir.folder().path()});
+    const HttpClient http = http_client_of(runner);
     std::vector<HttpConnection> stalled;
     const auto stall = [&](std::size_t count) {
         while (stalled.size() < count) {
-            stalled.emplace_back(http.anyone.port).send("GET /metrics HT");
+            stalled.emplace_back(http.port).send("GET /metrics HT");
         }
     };
-    stall(limits::http_connections_max / 2);
-    CHECK(http.anyone.get("/readyz").status == 200);
-    stall(limits::http_connections_max + 10);
-    CHECK(HttpConnection(http.anyone.port).receive().status == 503);
-    http.weir.produce("jobs", {"1"});
-    CHECK(http.weir.wait_for_ends(1).at(0).outcome == "ok");
-    CHECK(http.runner.stop().status == 0);
+    stall(199);
+    CHECK(http.get("/readyz").status == 200);
+    stall(500);
+    const HttpReply refused = HttpConnection(http.port).receive();
+    CHECK(refused.status == 503);
+    CHECK(refused.headers.contains("retry-after"));
+    weir.produce("jobs", {"1"});
+    CHECK(weir.wait_for_ends(1).at(0).outcome == "ok");
+    CHECK(runner.stop().status == 0);
 }
 
 TEST_CASE("metrics satisfy promtool, and tell what has happened") {

@@ -1,8 +1,5 @@
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
-find_package(OpenSSL REQUIRED)
-
 weir_add_suite(plugins)
-target_link_libraries(plugins_tests PRIVATE PkgConfig::httplib OpenSSL::SSL ${CMAKE_DL_LIBS})
+target_link_libraries(plugins_tests PRIVATE ${CMAKE_DL_LIBS})
 weir_depend_on_folder(plugins_tests "${PROJECT_SOURCE_DIR}")
 add_dependencies(plugins_tests test_handlers)
 

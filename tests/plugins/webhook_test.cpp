@@ -1,11 +1,7 @@
-#include <atomic>
 #include <cstdlib>
-#include <mutex>
 #include <set>
-#include <thread>
 
 #include <fmt/core.h>
-#include <httplib.h>
 
 #include "plugins/handlers.hpp"
 
@@ -16,62 +12,46 @@ using Catch::Contains;
 using host::TrialOutcome;
 using namespace std::chrono_literals;
 
-// On loopback. It answers as the payload says, with its `status`, `retry_after` and `stall`.
+// A request as the receiver saw it. Headers are asked for in lower case, and are percent-decoded.
+struct Received {
+    Value port;  // the sender's
+    Value headers;
+    std::string body;
+
+    [[nodiscard]] std::string header(std::string_view name) const { return to_text(headers[name]); }
+    [[nodiscard]] bool has_header(std::string_view name) const { return !headers[name].is_null(); }
+};
+
+// Runs webhook_receiver.py, which says how it answers. `tls` is a certificate's file and its key's.
 class Receiver {
   public:
-    explicit Receiver(std::unique_ptr<httplib::Server> server = std::make_unique<httplib::Server>())
-        : server_(std::move(server)) {
+    explicit Receiver(Arguments tls = {}) : server_(command(std::move(tls))) {
         ::setenv("no_proxy", "*", 1);
-        server_->set_keep_alive_max_count(1000);
-        server_->Post(".*", [this](const auto& request, auto& reply) { answer(request, reply); });
-        port_ = server_->bind_to_any_port("127.0.0.1");
-        thread_ = std::thread([this] { server_->listen_after_bind(); });
-        REQUIRE(eventually([this] { return server_->is_running(); }));
-    }
-
-    ~Receiver() {
-        closing_ = true;
-        server_->stop();
-        thread_.join();
+        port_ = std::stoi(server_.wait_for_line("port ").substr(5));
     }
 
     [[nodiscard]] std::string url(const char* scheme = "http") const {
         return fmt::format("{}://127.0.0.1:{}/hook", scheme, port_);
     }
 
-    [[nodiscard]] std::vector<httplib::Request> requests() {
-        const std::scoped_lock lock(mutex_);
-        return requests_;
+    [[nodiscard]] std::vector<Received> requests() const {
+        std::vector<Received> all;
+        for (const std::string& line : split_lines(server_.out())) {
+            const Value seen = parse_json(line);
+            all.push_back({seen["port"], seen["headers"], to_text(seen["body"])});
+        }
+        return all;
     }
 
   private:
-    void answer(const httplib::Request& request, httplib::Response& reply) {
-        {
-            const std::scoped_lock lock(mutex_);
-            requests_.push_back(request);
-        }
-        const Value order = parse_json(request.body);
-        const bool applies = request.get_header_value("weir-attempt") == "1";
-        reply.status =
-            applies && !order["status"].is_null() ? std::stoi(to_text(order["status"])) : 200;
-        reply.set_header("Location", "/elsewhere");
-        if (!order["retry_after"].is_null()) {
-            reply.set_header("Retry-After", to_text(order["retry_after"]));
-        }
-        if (reply.status >= 400) {
-            reply.set_content("because" + std::string(100'000, '.'), "text/plain");
-        }
-        while (!order["stall"].is_null() && !closing_) {
-            std::this_thread::sleep_for(5ms);
-        }
+    static Arguments command(Arguments arguments) {
+        arguments.insert(arguments.begin(),
+                         {"python3", source_path("tests/plugins/webhook_receiver.py")});
+        return arguments;
     }
 
-    std::unique_ptr<httplib::Server> server_;
+    Process server_;
     int port_ = 0;
-    std::atomic<bool> closing_ = false;
-    std::mutex mutex_;
-    std::vector<httplib::Request> requests_;
-    std::thread thread_;
 };
 
 Message answered(int status, const Value& retry_after = {}) {
@@ -79,9 +59,9 @@ Message answered(int status, const Value& retry_after = {}) {
 }
 
 // By another implementation than the handler's.
-std::string signature_of(const httplib::Request& request, const std::string& key) {
-    const std::string content = request.get_header_value("webhook-id") + '.' +
-                                request.get_header_value("webhook-timestamp") + '.' + request.body;
+std::string signature_of(const Received& request, const std::string& key) {
+    const std::string content = request.header("webhook-id") + '.' +
+                                request.header("webhook-timestamp") + '.' + request.body;
     return "v1," +
            run({"python3", "-c",
                 "import base64, hmac, sys\n"
@@ -186,20 +166,19 @@ TEST_CASE("webhook: each attempt is signed, under one id, on a connection that i
     const std::string id = to_text(weir.json({"stream", "get", "jobs"})["uuid"]) + ":1";
     const auto requests = receiver.requests();
     REQUIRE(requests.size() == 3);
-    CHECK(requests[1].remote_port == requests[2].remote_port);
+    CHECK(requests[1].port == requests[2].port);
     std::set<std::string> attempts;
-    for (const httplib::Request& request : requests) {
-        CHECK(request.get_header_value("webhook-signature") ==
+    for (const Received& request : requests) {
+        CHECK(request.header("webhook-signature") ==
               signature_of(request, "the new key") + ' ' + signature_of(request, "an old key"));
-        CHECK(std::abs(std::stoll(request.get_header_value("webhook-timestamp")) -
-                       std::time(nullptr)) < 300);
-        CHECK(request.get_header_value("Content-Type") == "application/json");
-        CHECK(request.get_header_value("Authorization") == "Bearer t");
-        const bool scheduled = request.get_header_value("webhook-id") != id;
-        CHECK(parse_time(request.get_header_value("weir-scheduled-at")).has_value() == scheduled);
+        CHECK(std::abs(std::stoll(request.header("webhook-timestamp")) - std::time(nullptr)) < 300);
+        CHECK(request.header("content-type") == "application/json");
+        CHECK(request.header("authorization") == "Bearer t");
+        const bool scheduled = request.header("webhook-id") != id;
+        CHECK(parse_time(request.header("weir-scheduled-at")).has_value() == scheduled);
         if (!scheduled) {
             CHECK(request.body == payload);
-            attempts.insert(request.get_header_value("weir-attempt"));
+            attempts.insert(request.header("weir-attempt"));
         }
     }
     CHECK(attempts == std::set<std::string>{"1", "2"});
@@ -214,14 +193,14 @@ TEST_CASE("webhook: a message's text can't add a header") {
                            {"Authorization", "mine"},
                            {"tracestate", "a\r\nInjected: 1"},
                            {"traceparent", "00-4bf9-01"}}}});
-    const httplib::Request request = receiver.requests().at(0);
-    CHECK(!request.has_header("Injected"));
-    CHECK(!request.has_header("Authorization"));
+    const Received request = receiver.requests().at(0);
+    CHECK(!request.has_header("injected"));
+    CHECK(!request.has_header("authorization"));
     CHECK(!request.has_header("tracestate"));
     CHECK(!request.has_header("webhook-signature"));
-    CHECK(request.get_header_value("weir-header-Authorization") == "mine");
-    CHECK(request.get_header_value("traceparent") == "00-4bf9-01");
-    CHECK(request.get_header_value("weir-key") == "a\r\nInjected: 1");  // as the server decodes it
+    CHECK(request.header("weir-header-authorization") == "mine");
+    CHECK(request.header("traceparent") == "00-4bf9-01");
+    CHECK(request.header("weir-key") == "a\r\nInjected: 1");  // as the server decodes it
 }
 
 TEST_CASE("webhook: TLS is verified") {
@@ -233,7 +212,7 @@ TEST_CASE("webhook: TLS is verified") {
                  "-nodes", "-subj", "/CN=test", "-addext", "subjectAltName=" + name, "-keyout", key,
                  "-out", certificate})
                 .status == 0);
-    Receiver receiver(std::make_unique<httplib::SSLServer>(certificate.c_str(), key.c_str()));
+    Receiver receiver(Arguments{certificate, key});
 
     const auto untrusted = Tried("webhook", {{"url", receiver.url("https")}}).run({"{}"});
     CHECK(untrusted.outcome == TrialOutcome::retry);

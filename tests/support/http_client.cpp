@@ -55,7 +55,7 @@ bool HttpConnection::read_more() {
     return size > 0;
 }
 
-HttpReply HttpConnection::receive() {
+HttpReply HttpConnection::receive_head() {
     constexpr std::string_view blank_line = "\r\n\r\n";
     while (received_.find(blank_line) == std::string::npos) {
         if (!read_more()) {
@@ -64,11 +64,18 @@ HttpReply HttpConnection::receive() {
     }
     const std::size_t start = received_.find(blank_line) + blank_line.size();
     HttpReply reply = parse_head(received_.substr(0, start));
-    const std::size_t length = std::stoul(reply.headers.at("content-length"));
-    while (received_.size() < start + length && read_more()) {
+    received_.erase(0, start);
+    return reply;
+}
+
+HttpReply HttpConnection::receive() {
+    HttpReply reply = receive_head();
+    const std::size_t length =
+        reply.status == 0 ? 0 : std::stoul(reply.headers.at("content-length"));
+    while (received_.size() < length && read_more()) {
     }
-    reply.body = received_.substr(start, length);
-    received_.erase(0, start + length);
+    reply.body = received_.substr(0, length);
+    received_.erase(0, length);
     return reply;
 }
 

@@ -31,6 +31,9 @@ class HttpConnection {
     [[nodiscard]] bool has_reply() const;
     HttpReply receive();
 
+    // For a reply that has no body, such as one to HEAD.
+    HttpReply receive_head();
+
   private:
     bool read_more();
 

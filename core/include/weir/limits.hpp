@@ -78,10 +78,9 @@ inline constexpr std::size_t repair_step_rows_max = 10'000;
 inline constexpr std::size_t listing_page_rows = 200;
 
 // The HTTP server.
-inline constexpr std::size_t http_connections_max = 256;
 inline constexpr std::size_t http_head_bytes_max = 32 * kib;  // the request line and headers
 inline constexpr std::size_t http_rows_max = 1000;
-inline constexpr std::size_t http_database_calls_max = 2;  // at once, other than produce
+inline constexpr std::size_t http_database_calls_max = 2;  // at once, by the API, other than produce
 
 // Logging.
 inline constexpr std::size_t preceding_records_max = 64;

@@ -1,0 +1,46 @@
+"""Receives webhooks on loopback: webhook_receiver.py [CERTIFICATE KEY]
+
+Prints its port to stderr, and each request to stdout as a line of JSON, before it answers. It
+answers as the payload says, with its `status`, `retry_after` and `stall`.
+"""
+
+import json
+import ssl
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
+
+
+class Hook(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        headers = {name.lower(): unquote(value) for name, value in self.headers.items()}
+        seen = {"port": self.client_address[1], "headers": headers, "body": body}
+        sys.stdout.write(json.dumps(seen) + "\n")
+        sys.stdout.flush()
+
+        order = json.loads(body)
+        order = order if isinstance(order, dict) else {}
+        if "stall" in order:
+            threading.Event().wait()
+        status = order.get("status", 200) if headers["weir-attempt"] == "1" else 200
+        reply = b"because" + b"." * 100_000 if status >= 400 else b""
+        self.send_response_only(status)
+        self.send_header("Location", "/elsewhere")
+        if order.get("retry_after") is not None:
+            self.send_header("Retry-After", order["retry_after"])
+        self.send_header("Content-Length", str(len(reply)))
+        self.end_headers()
+        self.wfile.write(reply)
+
+
+server = ThreadingHTTPServer(("127.0.0.1", 0), Hook)
+if len(sys.argv) > 1:
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(sys.argv[1], sys.argv[2])
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
+sys.stderr.write(f"port {server.server_port}\n")
+server.serve_forever()
