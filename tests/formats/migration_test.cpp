@@ -176,8 +176,7 @@ TEST_CASE("after finish, a connection that writes as release 1 does is refused")
     client.migrate({});
     release_1.run(append);
     client.finish_migration({});
-    CHECK_THROWS_WITH(release_1.run(append),
-                      Catch::Contains(database.is_sqlite() ? "SQL0023" : "does not exist"));
+    CHECK_THROWS_WITH(release_1.run(append), Catch::Contains("SQL0023"));
     CHECK_FALSE(client.stream("jobs").produce("1").duplicate);
 }
 

@@ -1,9 +1,9 @@
 -- Drops the routines of earlier releases. Every write of theirs is a call of one, so from here on
 -- their writes fail. Without CASCADE, an application's object that depends on one stops the step.
 
--- Release 1's have no version in their names.
+-- Release 1's have no version in their names. retired_append.sql deals with its append.
 DROP ROUTINE IF EXISTS
-    weir.add_marks, weir.announce_runner, weir.append, weir.arm, weir.begin_write, weir.blocked,
+    weir.add_marks, weir.announce_runner, weir.arm, weir.begin_write, weir.blocked,
     weir.byte_limit, weir.check_and_produce, weir.checked_duration, weir.checked_headers,
     weir.choose_by_key, weir.claim_exceptions, weir.claim_range, weir.cursor_of, weir.declare_group,
     weir.declare_stream, weir.delete_expired, weir.destroy_group, weir.destroy_schedule,
@@ -21,7 +21,7 @@ DROP ROUTINE IF EXISTS
     weir.sweep_dropped, weir.table_of, weir.take_idempotency_keys, weir.take_lease, weir.takes,
     weir.tidy, weir.timed_rows, weir.try_drop, weir.use_settings, weir.users_pass,
     weir.write_results;
-DROP TYPE IF EXISTS weir.selector, weir.results, weir.fields;
+DROP TYPE IF EXISTS weir.selector, weir.results;
 
 -- Release 1 left these rows behind when it destroyed a stream or a group.
 DELETE FROM weir.exception_summaries WHERE group_id NOT IN (SELECT id FROM weir.group_rows);
