@@ -9,9 +9,10 @@ SANITIZERS ?= address thread
 POSTGRES ?= 18
 LIBPQXX ?= 7
 TESTS ?= .
+MESSAGES ?= 10000000
 
 .PHONY: build run test lint bench chaos docs package format clean configure
-.PHONY: fuzz sanitize test-postgres test-libraries
+.PHONY: fuzz sanitize test-postgres test-libraries test-upgrade bench-upgrade release-1
 
 build: configure  ## Build the runner and its plugins
 	cmake --build $(BUILD) -j $(JOBS)
@@ -39,6 +40,14 @@ test-libraries:  ## Build and test against libpqxx 7 and Catch2 3. LIBPQXX=8 nee
 	@scripts/need build test
 	@scripts/test-libraries $(BUILD)/libpqxx-$(LIBPQXX) $(LIBPQXX) -R '$(TESTS)'
 
+test-upgrade: configure release-1  ## Run release 1 beside this build, through an upgrade
+	cmake --build $(BUILD) -j $(JOBS) --target upgrade_tests
+	$(BUILD)/tests/upgrade/upgrade_tests --warn NoAssertions
+
+release-1:  ## Build release 1 from its commit, in the build tree
+	@scripts/need build upgrade
+	@scripts/build-release tests/upgrade/release_1 $(BUILD)/release-1
+
 sanitize:  ## Run the tests under the address and undefined-behaviour sanitizers, then the thread one
 	@scripts/need build test
 	for kind in $(SANITIZERS); do \
@@ -63,7 +72,11 @@ bench: configure  ## Measure Weir beside its peers and the bare databases. CASES
 	cmake --build $(BUILD) -j $(JOBS) --target all bench
 	$(BUILD)/tests/benchmarks $(CASES)
 
-chaos: configure  ## Run faults against each backend. Takes LENGTH=20m, SEED=N and BACKEND=NAME
+bench-upgrade: configure release-1  ## Time `migrate up` under load, on a log of MESSAGES messages
+	cmake --build $(BUILD) -j $(JOBS) --target upgrade_tests
+	WEIR_UPGRADE_MESSAGES=$(MESSAGES) $(BUILD)/tests/upgrade/upgrade_tests '[measure]'
+
+chaos: configure release-1  ## Run faults against each backend. Takes LENGTH=20m, SEED=N and BACKEND=NAME
 	@scripts/need chaos
 	cmake --build $(BUILD) -j $(JOBS) --target chaos
 	$(BUILD)/tests/chaos/chaos "$(or $(LENGTH),20m)" "$(SEED)" "$(BACKEND)"

@@ -1,5 +1,6 @@
 // One fault of each kind. `make chaos` deals many more.
 #include <algorithm>
+#include <filesystem>
 #include <functional>
 
 #include "chaos/harness/faults.hpp"
@@ -30,7 +31,8 @@ Note& batch(Evidence& evidence, Kind kind) {
 
 Note& answer(Evidence& evidence) {
     return first_of(evidence.notes, [](const Note& note) {
-        return note.kind == Kind::acknowledged && note.message_id != 0;
+        return note.kind == Kind::acknowledged && note.message_id != 0 &&
+               note.stream == StreamName::jobs && !note.forked;
     });
 }
 
@@ -46,6 +48,60 @@ void run_again(Evidence& evidence, GroupName group, Stamp later_by) {
     Note again = success(evidence, group);
     again.at = again.started_at += later_by;
     evidence.notes.push_back(again);
+}
+
+void forget_runs(Evidence& evidence, const Delivery& delivery) {
+    std::erase_if(evidence.notes, [&](const Note& note) {
+        return note.of_run() && Delivery{note.group, note.message_id} == delivery;
+    });
+    evidence.recorded.erase(delivery);
+    evidence.dead.erase(delivery);
+    evidence.filtered.erase(delivery);
+}
+
+void invent_run(Evidence& evidence, GroupName group, const Stored& message) {
+    evidence.notes.push_back({.kind = Kind::started,
+                              .group = group,
+                              .attempt = 1,
+                              .serial = message.serial,
+                              .message_id = message.id});
+}
+
+// The first message with the wide routing key that was claimed under one kind of filter.
+Stored wide_message(const Evidence& evidence, bool under_wide_filter) {
+    return first_of(evidence.routed, [&](const Stored& message) {
+        return needs_wide_filter(message.serial) &&
+               std::ranges::any_of(evidence.filter_spells, [&](const FilterSpell& spell) {
+                   return spell.wide == under_wide_filter && spell.low < message.id &&
+                          message.id <= spell.high;
+               });
+    });
+}
+
+// A message with an id that no stream reaches, and a serial of a lane that no producer has.
+Stored invented(bool (*wanted)(Serial)) {
+    Serial serial = lane_length;
+    while (!wanted(serial)) {
+        ++serial;
+    }
+    return {.id = lane_length, .serial = serial};
+}
+
+using Step = MigrationStep::Kind;
+
+// This test has no release 1, so the forgeries of an upgrade start from this sound one.
+const std::vector<MigrationStep> sound_upgrade{{Step::created_by_release_1, {1, 1}},
+                                               {Step::interrupted_up, {1, 1}},
+                                               {Step::interrupted_up, {format_version, 1}},
+                                               {Step::up, {format_version, 1}},
+                                               {Step::early_finish, {format_version, 1}, "SQL0206"},
+                                               {Step::interrupted_finish, {format_version, 1}},
+                                               {Step::finish, {format_version, format_version}}};
+
+MigrationStep& step_of_upgrade(Evidence& evidence, Step kind) {
+    evidence.migration = sound_upgrade;
+    return first_of(evidence.migration,
+                    [&](const MigrationStep& step) { return step.kind == kind; });
 }
 
 constexpr Stamp hour = 3'600'000'000;
@@ -91,16 +147,108 @@ const std::vector<std::pair<std::string, std::function<void(Evidence&)>>> forger
      [](Evidence& e) { run_again(e, GroupName::all, 1); }},
     {"an ordered key keeps its order", [](Evidence& e) { run_again(e, GroupName::ordered, hour); }},
     {"a key has one run at a time", [](Evidence& e) { run_again(e, GroupName::exclusive, 1); }},
+    {"processes carry on", [](Evidence& e) { e.mishaps.emplace_back("process 1 ended"); }},
+    {"a forked producer's message is stored, under its id",
+     [](Evidence& e) {
+         ++first_of(e.notes, [](const Note& note) {
+               return note.forked && note.message_id != 0;
+           }).message_id;
+     }},
+    {"retention spares a message until it is finished",
+     [](Evidence& e) {
+         forget_runs(e, {GroupName::expiring, first_of(e.notes, [](const Note& note) {
+                                                  return note.stream == StreamName::expiring &&
+                                                         note.message_id != 0 &&
+                                                         !must_die(note.serial);
+                                              }).message_id});
+     }},
+    {"retention keeps dead letters",
+     [](Evidence& e) {
+         const Stored message = invented(must_die);
+         invent_run(e, GroupName::expiring, message);
+         e.dead.emplace(GroupName::expiring, message.id);
+     }},
+    {"retention removes what is finished",
+     [](Evidence& e) {
+         const Note run = success(e, GroupName::expiring);
+         e.unexpired.push_back({run.message_id, run.serial});
+     }},
+    {"a key's head has the greatest rank, then id",
+     [](Evidence& e) { first_of(e.compacted, &Compacted::superseded).superseded = false; }},
+    {"a key's final head runs",
+     [](Evidence& e) {
+         forget_runs(e, {GroupName::compacted,
+                         first_of(e.compacted, std::not_fn(&Compacted::superseded)).message.id});
+     }},
+    {"a message that is superseded from the start never runs",
+     [](Evidence& e) {
+         const Compacted earlier = first_of(
+             e.compacted, [](const Compacted& each) { return rank_of(each.message.serial) > 0; });
+         const Stored message = invented([](Serial serial) { return rank_of(serial) == 0; });
+         e.compacted.push_back({message, earlier.key, true});
+         invent_run(e, GroupName::compacted, message);
+     }},
+    {"a message that every filter admits runs",
+     [](Evidence& e) {
+         const Stored message =
+             first_of(e.routed, [](const Stored& each) { return !needs_wide_filter(each.serial); });
+         forget_runs(e, {GroupName::routed, message.id});
+     }},
+    {"a widened filter holds from the next claim",
+     [](Evidence& e) { forget_runs(e, {GroupName::routed, wide_message(e, true).id}); }},
+    {"a narrowed filter holds from the next claim",
+     [](Evidence& e) { invent_run(e, GroupName::routed, wide_message(e, false)); }},
+    {"a waiting message that a filter turns away is dead",
+     [](Evidence& e) { e.filtered.emplace(GroupName::routed, wide_message(e, false).id); }},
+    {"each step of a migration leaves its format",
+     [](Evidence& e) { step_of_upgrade(e, Step::up).after.usable_from = format_version; }},
+    {"finish is refused while release 1 runs",
+     [](Evidence& e) { step_of_upgrade(e, Step::early_finish).errors.clear(); }},
 };
+
+// A breach is reported with its runs, and the evidence is kept.
+void check_report_of_breach(Cluster& cluster, const Evidence& evidence) {
+    Evidence forged = evidence;
+    run_again(forged, GroupName::all, hour);
+    const std::string complaints = judge(forged).complaints(forged);
+    const std::string first_run = describe(success(evidence, GroupName::all));
+    CHECK_THAT(complaints, Catch::Contains(first_run));
+    CHECK_THAT(complaints, Catch::Contains(describe(forged.notes.back())));
+
+    const test::TempFolder folder;
+    std::filesystem::rename(cluster.keep_evidence(complaints), folder.path());
+    const auto kept = [&](const char* name, const std::string& text) {
+        return test::read_file(folder.file(name)).find(text) != std::string::npos;
+    };
+    CHECK(kept("verdict.txt", complaints));
+    CHECK(kept("notes.txt", first_run));
+    CHECK(kept("weir.toml", "[[consumer]]"));
+    CHECK(kept("logs/operator.log", "SQL0059"));
+    CHECK(std::distance(std::filesystem::directory_iterator(folder.file("logs")), {}) >
+          std::ssize(evidence.ends));
+    if (cluster.database().is_sqlite()) {
+        const auto copy = test::SqlSession::sqlite(folder.file("database/weir.db"));
+        CHECK(copy.number("SELECT count(*) FROM weir_messages WHERE stream = 'jobs'") ==
+              std::ssize(evidence.jobs));
+    } else {
+        CHECK(kept("database.sql", "COPY public.orders"));
+    }
+}
 
 }  // namespace
 
 TEST_CASE("every promise holds through a fault of each kind, and each check can fail") {
     constexpr std::uint64_t seed = 1;
-    Cluster cluster(GENERATE(from_range(test::both_engines())), seed);
+    Cluster cluster(GENERATE(from_range(test::both_engines())), seed, test::Release::current);
     deal_faults(cluster, seed, {});
     const Evidence evidence = cluster.finish();
-    REQUIRE(judge(evidence).complaints() == "");
+    if (const std::string complaints = judge(evidence).complaints(evidence); !complaints.empty()) {
+        FAIL(complaints << "The evidence is in " << cluster.keep_evidence(complaints));
+    }
+
+    Evidence upgraded = evidence;
+    upgraded.migration = sound_upgrade;
+    CHECK(judge(upgraded).complaints(upgraded) == "");
 
     for (const auto& [rule, forge] : forgeries) {
         INFO(rule);
@@ -108,4 +256,5 @@ TEST_CASE("every promise holds through a fault of each kind, and each check can 
         forge(forged);
         CHECK(judge(forged).breaches.contains(rule));
     }
+    check_report_of_breach(cluster, evidence);
 }

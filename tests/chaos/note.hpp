@@ -42,7 +42,9 @@ struct Note {
     };
 
     Kind kind = Kind::offered;
-    GroupName group = GroupName::all;
+    StreamName stream = StreamName::jobs;  // of a producer's note
+    GroupName group = GroupName::all;      // of a handler's note
+    bool forked = false;                   // the producer is a child, forked after a produce
     bool timely = false;   // the run had not been asked to stop at `at`, so its lease held
     bool damaged = false;  // the run got another payload or key than was produced
     std::int32_t process = 0;
@@ -52,6 +54,8 @@ struct Note {
     std::int64_t message_id = 0;
     Stamp started_at = 0;
     Stamp at = 0;
+
+    [[nodiscard]] bool of_run() const { return kind >= Kind::started; }
 };
 
 // Any thread.

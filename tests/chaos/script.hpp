@@ -19,15 +19,36 @@ inline constexpr Serial lane_length = 1'000'000'000;
 inline constexpr std::int64_t shared_lane = 0;
 constexpr std::int64_t lane_of(Serial serial) { return serial / lane_length; }
 
+// The streams that producers write to. Emits fill `echoes`, and schedules fill `ticks`.
+enum class StreamName : std::uint8_t {
+    jobs,
+    expiring,   // has a short retention
+    compacted,  // every message has a key and a rank
+    routed,     // every message has the routing key `narrow_key` or `wide_key`
+};
+inline constexpr std::array<std::string_view, 4> stream_names{"jobs", "expiring", "compacted",
+                                                              "routed"};
+constexpr std::string_view name_of(StreamName stream) {
+    return stream_names.at(static_cast<std::size_t>(stream));
+}
+
+// The group of `routed` always binds the first of these, and at times the second too.
+inline constexpr const char* narrow_key = "narrow";
+inline constexpr const char* wide_key = "wide";
+
+// From `echoes` on, each is the only group of the stream that has its name.
 enum class GroupName : std::uint8_t {
     all,        // every job, in parallel. It emits each to `echoes`
     ordered,    // the jobs that have a key
     exclusive,  // the same, in worker processes
     echoes,
     ticks,
+    expiring,
+    compacted,
+    routed,
 };
-inline constexpr std::array<std::string_view, 5> group_names{"all", "ordered", "exclusive",
-                                                             "echoes", "ticks"};
+inline constexpr std::array<std::string_view, 8> group_names{
+    "all", "ordered", "exclusive", "echoes", "ticks", "expiring", "compacted", "routed"};
 constexpr std::string_view name_of(GroupName group) {
     return group_names.at(static_cast<std::size_t>(group));
 }
@@ -35,7 +56,8 @@ constexpr GroupName group_named(std::string_view name) {
     return static_cast<GroupName>(std::ranges::find(group_names, name) - group_names.begin());
 }
 
-// What a job's handler does. All but `terminal` and `hopeless` succeed in the end.
+// What the handler does with a producer's message. All but `terminal` and `hopeless` succeed in the
+// end.
 enum class Fate : std::uint8_t {
     plain,
     slow,
@@ -87,6 +109,14 @@ constexpr bool must_die(Serial serial) {
 inline std::string key_of(Serial serial) {
     const bool keyed = fate_of(serial) != Fate::hopeless && draw(serial, 1, 2) == 0;
     return keyed ? "key-" + std::to_string(draw(serial, 2, 16)) : "";
+}
+
+// Whether a message of `routed` has `wide_key`.
+constexpr bool needs_wide_filter(Serial serial) { return draw(serial, 5, 2) == 0; }
+
+// The rank of a message of `compacted`.
+constexpr std::int64_t rank_of(Serial serial) {
+    return static_cast<std::int64_t>(draw(serial, 6, 4));
 }
 
 inline std::string payload_of(Serial serial) {

@@ -1,11 +1,12 @@
 #include "chaos/harness/cluster.hpp"
 
+#include <filesystem>
+
 #include <fmt/core.h>
 
 #include <weir/client.hpp>
 
 #include "chaos/harness/config.hpp"
-#include "support/paths.hpp"
 
 namespace weir::chaos {
 namespace {
@@ -30,56 +31,92 @@ std::string last_lines(const std::string& text) {
     return text.substr(text.size() - std::min(text.size(), bytes_max));
 }
 
-Stamp next_occurrence(const Client& client, const std::string& schedule) {
-    return client.scheduler(schedule).get({}).next_at.time_since_epoch().count();
-}
+// As chaos_producer takes them, but for the first.
+constexpr std::array role_names{"runner", "client", "sql", "streams", "forking"};
+std::string role_name(Role role) { return role_names.at(static_cast<std::size_t>(role)); }
 
 }  // namespace
 
-Cluster::Cluster(test::Engine engine, std::uint64_t seed)
+Cluster::Cluster(test::Engine engine, std::uint64_t seed, test::Release origin)
     : seed_(seed),
       server_(make_server(engine)),
       database_(server_ ? std::make_unique<test::TestDatabase>(*server_)
                         : std::make_unique<test::TestDatabase>(engine)),
       direct_(database_->config()),
-      deployment_(*database_, workload_toml()),
+      deployment_(*database_),
       journal_(deployment_.folder().file(journal_name)) {
-    deployment_.ok({"apply"});
+    // A handler that was built for release 1 stays in use after an upgrade.
+    const std::string workload =
+        workload_toml(test::program_of(origin, "chaos", "chaos_handler.so"));
+    deployment_.configure(workload);
+    test::run_command(origin, deployment_, {"apply"});
     database_->sql("CREATE TABLE orders (serial bigint)");
+    for (const char* name : schedule_names) {
+        const Value schedule = test::run_command(origin, deployment_, {"scheduler", "get", name});
+        evidence_.schedules[name].first =
+            parse_time(to_text(schedule["next_at"])).value().time_since_epoch().count();
+    }
     if (server_) {
         database_->sql("CHECKPOINT");
         database_->set("url", "${CHAOS_URL}");
     }
-    for (const char* name : schedule_names) {
-        evidence_.schedules[name].first = next_occurrence(Client(direct_), name);
-    }
     database_->set("timeout", Duration(call_timeout));
-    deployment_.configure(workload_toml());
-    for (const Role role :
-         {Role::runner, Role::runner, Role::runner, Role::client, Role::client, Role::sql}) {
-        Seat& seat = seats_.emplace_back();
-        seat.role = role;
-        if (server_) {
-            seat.proxy.emplace(server_->port());
-        }
+    deployment_.configure(workload);
+    for (const Role role : {Role::runner, Role::runner, Role::runner, Role::client, Role::client,
+                            Role::sql, Role::streams}) {
+        add_seat(role, origin);
     }
+    if (origin == test::Release::current) {
+        note_step(MigrationStep::Kind::created);
+        start_full_workload();
+    } else {
+        note_step(MigrationStep::Kind::created_by_release_1);
+    }
+}
+
+void Cluster::start_full_workload() {
+    add_seat(Role::forking, test::Release::current);
+    operator_.emplace(direct_, logs_.file("operator.log"));
+}
+
+void Cluster::add_seat(Role role, test::Release release) {
+    Seat& seat = seats_.emplace_back();
+    seat.role = role;
+    seat.release = release;
+    if (server_) {
+        seat.proxy.emplace(server_->port());
+    }
+}
+
+test::ProcessOptions Cluster::options_through(const std::optional<test::TcpProxy>& proxy) const {
+    test::ProcessOptions options{.folder = deployment_.folder().path()};
+    if (server_) {
+        options.env["CHAOS_URL"] =
+            test::postgres_url(proxy ? proxy->port() : server_->port(), database_->name());
+    }
+    return options;
 }
 
 void Cluster::launch(Seat& seat) {
     seat.number = ++launched_;
     seat.asked_to_stop = false;
-    test::ProcessOptions options{.env = {{process_variable, std::to_string(seat.number)}},
-                                 .folder = deployment_.folder().path()};
-    if (server_) {
-        const int port = seat.proxy ? seat.proxy->port() : server_->port();
-        options.env["CHAOS_URL"] = test::postgres_url(port, database_->name());
-    }
-    seat.process =
-        seat.role == Role::runner
-            ? deployment_.start({}, options)
-            : test::Process({test::build_path("tests/chaos/chaos_producer"),
-                             seat.role == Role::sql ? "sql" : "client", std::to_string(seed_)},
-                            options);
+    test::ProcessOptions options = options_through(seat.proxy);
+    options.env[process_variable] = std::to_string(seat.number);
+    seat.process = seat.role == Role::runner
+                       ? test::start_runner(seat.release, deployment_, {}, options)
+                       : test::Process({test::program_of(seat.release, "chaos", "chaos_producer"),
+                                        role_name(seat.role), std::to_string(seed_)},
+                                       options);
+    seat.log_name = fmt::format("{}-{}{}.log", seat.number, role_name(seat.role),
+                                seat.release == test::Release::first ? "-release-1" : "");
+}
+
+test::Process Cluster::start_command(const test::Arguments& arguments) const {
+    return deployment_.start(arguments, options_through(std::nullopt));
+}
+
+void Cluster::note_step(MigrationStep::Kind kind, const std::string& errors) {
+    evidence_.migration.push_back({kind, client().tables_version({}).value(), errors});
 }
 
 void Cluster::supervise() {
@@ -107,6 +144,7 @@ void Cluster::bury(Seat& seat) {
         return;
     }
     const test::Finished end = seat.process->wait();
+    logs_.write(seat.log_name, end.err);
     // A runner exits 1 if it can't reach its database at the start, and a stop may come before it
     // handles signals.
     const bool never_started =
@@ -142,16 +180,21 @@ void Cluster::keep_log(const Seat& seat) {
 }
 
 // One that was stuck would go unnoticed while the others did its work.
-void Cluster::await_every_process() {
+void Cluster::await_every_process(std::string_view when) {
     const std::map<Role, std::vector<std::string_view>> duties{
-        {Role::runner, {"all", "ordered", "exclusive", "echoes"}},
+        {Role::runner,
+         {"all", "ordered", "exclusive", "echoes", "expiring", "compacted", "routed"}},
         {Role::client, {"new messages", "duplicates"}},
-        {Role::sql, {"new messages"}}};
+        {Role::sql, {"new messages"}},
+        {Role::streams, {"new messages", "duplicates"}},
+        {Role::forking, {"new messages", "children"}}};
     std::set<std::pair<std::int32_t, std::string_view>> seen;
     std::string missing = "no note came";
     const auto all_seen = [&](const Note& note) {
         if (note.kind == Note::Kind::succeeded) {
             seen.emplace(note.process, name_of(note.group));
+        } else if (note.kind == Note::Kind::acknowledged && note.forked) {
+            seen.emplace(note.process, "children");
         } else if (note.kind == Note::Kind::acknowledged || note.kind == Note::Kind::repeated) {
             seen.emplace(note.process,
                          note.kind == Note::Kind::repeated ? "duplicates" : "new messages");
@@ -168,7 +211,7 @@ void Cluster::await_every_process() {
         return true;
     };
     if (!journal_.await(all_seen, test::patience)) {
-        evidence_.mishaps.push_back("after the faults, " + missing);
+        evidence_.mishaps.push_back(fmt::format("{}, {}", when, missing));
     }
 }
 
@@ -193,6 +236,19 @@ void Cluster::await_drained() {
     }
 }
 
+// The verdict says what is wrong if this runs out of patience.
+void Cluster::await_expiry() {
+    const MessageId head = client().stream("expiring").get({}).head;
+    evidence_.expiry_awaited_to = head;
+    const test::SqlSession session = database_->session();
+    const auto count = [&](const char* view) {
+        return session.number(
+            fmt::format("SELECT count(*) FROM {} WHERE stream = 'expiring' AND message_id <= {}",
+                        database_->table(view), head));
+    };
+    std::ignore = test::eventually([&] { return count("messages") <= count("exceptions"); });
+}
+
 // A server may still be running the last request of a client that has gone.
 void Cluster::await_no_connections() const {
     const test::SqlSession session = database_->session();
@@ -207,10 +263,14 @@ void Cluster::await_no_connections() const {
 
 Evidence Cluster::finish() {
     supervise();
-    await_every_process();
+    await_every_process("after the faults");
+    if (!operator_->await_both_filters()) {
+        evidence_.mishaps.emplace_back("after the faults, the group `routed` stood still");
+    }
     for (const char* name : schedule_names) {
-        Client(direct_).scheduler(name).suspend({});
-        evidence_.schedules[name].next = next_occurrence(Client(direct_), name);
+        const Scheduler schedule = client().scheduler(name);
+        schedule.suspend({});
+        evidence_.schedules[name].next = schedule.get({}).next_at.time_since_epoch().count();
     }
     for (Seat& seat : seats_) {
         if (seat.role != Role::runner) {
@@ -218,6 +278,9 @@ Evidence Cluster::finish() {
         }
     }
     await_drained();
+    await_expiry();
+    evidence_.filter_spells = operator_->spells();
+    operator_.reset();
     for (Seat& seat : seats_) {
         seat.ask_to_stop();
     }
@@ -235,9 +298,38 @@ Evidence Cluster::finish() {
         await_drained();
         kill(seat);
     }
-    evidence_.notes = journal_.take();
+    evidence_.notes = journal_.all();
     read_views(*database_, evidence_);
     return std::move(evidence_);
+}
+
+std::string Cluster::keep_evidence(const std::string& complaints) {
+    namespace fs = std::filesystem;
+    operator_.reset();
+    for (Seat& seat : seats_) {
+        kill(seat);
+    }
+    const test::TempFolder kept;
+    kept.write("verdict.txt", complaints);
+    std::string notes;
+    for (const Note& note : journal_.all()) {
+        notes += describe(note) + '\n';
+    }
+    kept.write("notes.txt", notes);
+    fs::copy(logs_.path(), kept.file("logs"));
+    fs::copy(deployment_.config_file(), kept.path());
+    if (server_) {
+        // If the run ended while the server was down, this log says why there is no dump.
+        kept.write(
+            "logs/pg_dump.log",
+            test::run({"pg_dump", "--file=" + kept.file("database.sql"), database_->url()}).err);
+    } else {
+        fs::copy(fs::path(database_->path()).parent_path(), kept.file("database"));
+    }
+    // Under another name, the folder outlives its object.
+    std::string path = kept.path() + "-chaos-evidence";
+    fs::rename(kept.path(), path);
+    return path;
 }
 
 }  // namespace weir::chaos

@@ -4,13 +4,13 @@
 
 #include "chaos/script.hpp"
 #include "support/deployment.hpp"
-#include "support/paths.hpp"
 
 namespace weir::chaos {
 namespace {
 
 // Pauses cause timeouts, and kills charge suspects. Retries are so many that neither kills a job.
-std::string consumer_toml(const char* stream, const char* group, const char* more) {
+std::string consumer_toml(const std::string& handler, const char* stream, const char* group,
+                          const std::string& more) {
     constexpr std::chrono::milliseconds timeout{300};
     constexpr std::chrono::milliseconds grace{100};
     return fmt::format(R"([[consumer]]
@@ -29,27 +29,32 @@ record_margin = "{}"
 queue_margin = "{}"
 {}
 )",
-                       stream, group, to_json(test::build_path("tests/chaos/chaos_handler.so")),
-                       format_duration(timeout), format_duration(grace),
-                       format_duration(record_margin),
+                       stream, group, to_json(handler), format_duration(timeout),
+                       format_duration(grace), format_duration(record_margin),
                        format_duration(lease_length - timeout - grace - record_margin), more);
 }
 
 }  // namespace
 
-std::string workload_toml() {
-    std::string toml = "[log]\nsuppress_window = '0s'\n[upkeep]\ninterval = '1s'\n";
-    for (const char* stream : {"jobs", "echoes", "ticks"}) {
+std::string workload_toml(const std::string& handler) {
+    std::string toml = "[log]\nsuppress_window = '0s'\n[upkeep]\ninterval = '300ms'\n";
+    for (const char* stream : {"jobs", "echoes", "ticks", "compacted", "routed"}) {
         toml += test::stream_toml(stream, "delivery_log_mode = 'all'\npartition_size = 500");
     }
-    toml += consumer_toml("jobs", "all", "parallelism = 3");
-    toml += consumer_toml("jobs", "ordered",
+    toml += test::stream_toml("expiring", "retention = '100ms'\npartition_size = 100");
+    toml += consumer_toml(handler, "jobs", "all", "parallelism = 3");
+    toml += consumer_toml(handler, "jobs", "ordered",
                           "parallelism = 3\nbindings = ['keyed']\nmessage.concurrency = 'ordered'");
-    toml += consumer_toml("jobs", "exclusive",
+    toml += consumer_toml(handler, "jobs", "exclusive",
                           "parallelism = 2\nbindings = ['keyed']\nisolation = 'process'\n"
                           "message.concurrency = 'exclusive'");
-    toml += consumer_toml("echoes", "echoes", "");
-    toml += consumer_toml("ticks", "ticks", "");
+    toml += consumer_toml(handler, "echoes", "echoes", "");
+    toml += consumer_toml(handler, "ticks", "ticks", "");
+    toml += consumer_toml(handler, "expiring", "expiring", "parallelism = 2");
+    toml += consumer_toml(handler, "compacted", "compacted", "parallelism = 2");
+    // This is revision 0, which a runner that restarts declares again after the filter has changed.
+    toml +=
+        consumer_toml(handler, "routed", "routed", fmt::format("bindings = ['{}']", narrow_key));
     for (const char* name : schedule_names) {
         toml += fmt::format(
             "[[schedule]]\nname = '{}'\nstream = 'ticks'\ncron = '@every 1s'\ncatch_up = 'all'\n"

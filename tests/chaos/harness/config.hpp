@@ -18,7 +18,7 @@ inline constexpr std::chrono::milliseconds call_timeout{700};
 // Each is due every second.
 inline constexpr std::array schedule_names{"tick", "tock"};
 
-// All of the config but [database].
-[[nodiscard]] std::string workload_toml();
+// All of the config but [database]. `handler` is the path of a build of programs/handler.cpp.
+[[nodiscard]] std::string workload_toml(const std::string& handler);
 
 }  // namespace weir::chaos

@@ -4,6 +4,27 @@
 
 namespace weir::chaos {
 
+std::string describe(const Delivery& delivery) {
+    return fmt::format("message {} in group {}", delivery.second, name_of(delivery.first));
+}
+
+std::string describe(const Note& note) {
+    constexpr std::array kinds{"offered",   "offered in SQL", "acknowledged", "repeated",
+                               "withdrawn", "started",        "succeeded",    "failed"};
+    const std::string start =
+        fmt::format("{} process {}{} {}: serial {}", format_time(Time(Duration(note.at))),
+                    note.process, note.forked ? " (a child)" : "",
+                    kinds.at(static_cast<std::size_t>(note.kind)), note.serial);
+    if (note.of_run()) {
+        return fmt::format("{}, attempt {} of {}, {}{}", start, note.attempt,
+                           describe(Delivery{note.group, note.message_id}),
+                           note.timely ? "timely" : "late", note.damaged ? ", damaged" : "");
+    }
+    return fmt::format("{}, stream {}, {}", start, name_of(note.stream),
+                       note.message_id != 0 ? fmt::format("id {}", note.message_id)
+                                            : fmt::format("count {}", note.count));
+}
+
 void read_views(const test::TestDatabase& database, Evidence& evidence) {
     const test::SqlSession session = database.session();
     const auto select = [&](const std::string& columns, const char* view, const char* rest) {
@@ -18,10 +39,19 @@ void read_views(const test::TestDatabase& database, Evidence& evidence) {
         return parse_time(text).value().time_since_epoch().count();
     };
 
-    for (const auto& row : select("stream, message_id, substr(payload, 1, 21)", "messages",
-                                  "WHERE stream <> 'ticks' AND stream NOT LIKE '%.%' ORDER BY 2")) {
-        (row[0] == "jobs" ? evidence.jobs : evidence.echoes)
-            .push_back({.id = std::stoll(row[1]), .serial = serial_in(row[2])});
+    const std::map<std::string, std::vector<Stored>*> lists{{"jobs", &evidence.jobs},
+                                                            {"echoes", &evidence.echoes},
+                                                            {"expiring", &evidence.unexpired},
+                                                            {"routed", &evidence.routed}};
+    for (const auto& row :
+         select("stream, message_id, substr(payload, 1, 21), key, CAST(superseded AS integer)",
+                "messages", "WHERE stream <> 'ticks' AND stream NOT LIKE '%.%' ORDER BY 2")) {
+        const Stored message{.id = std::stoll(row[1]), .serial = serial_in(row[2])};
+        if (row[0] == "compacted") {
+            evidence.compacted.push_back({message, row[3], row[4] == "1"});
+        } else {
+            lists.at(row[0])->push_back(message);
+        }
     }
     for (const auto& row : select("key, " + time("scheduled_at"), "messages",
                                   "WHERE stream = 'ticks' ORDER BY message_id")) {
@@ -29,7 +59,7 @@ void read_views(const test::TestDatabase& database, Evidence& evidence) {
     }
     for (const auto& row :
          select("group_name, message_id, attempt, event, " + time("at"), "delivery_log",
-                "WHERE event NOT IN ('deferred', 'superseded') ORDER BY attempt")) {
+                "WHERE event NOT IN ('deferred', 'superseded', 'filtered') ORDER BY attempt")) {
         evidence.recorded[{group_named(row[0]), std::stoll(row[1])}].push_back(
             {.attempt = std::stoi(row[2]),
              .event = from_string<DeliveryEvent>(row[3]).value(),
@@ -37,6 +67,10 @@ void read_views(const test::TestDatabase& database, Evidence& evidence) {
     }
     for (const auto& row : select("group_name, message_id", "exceptions", "WHERE state = 'dead'")) {
         evidence.dead.emplace(group_named(row[0]), std::stoll(row[1]));
+    }
+    for (const auto& row :
+         select("group_name, message_id", "delivery_log", "WHERE event = 'filtered'")) {
+        evidence.filtered.emplace(group_named(row[0]), std::stoll(row[1]));
     }
     for (const std::string& serial : session.column("SELECT serial FROM orders")) {
         evidence.orders.insert(std::stoll(serial));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <weir/groups.hpp>
+#include <weir/system.hpp>
 
 #include "chaos/note.hpp"
 #include "support/test_database.hpp"
@@ -29,6 +30,36 @@ struct ProcessEnd {
 struct Stored {
     MessageId id = 0;
     Serial serial = 0;
+};
+
+struct Compacted {
+    Stored message{};
+    std::string key{};
+    bool superseded = false;
+};
+
+// The ids (low, high] of `routed` were claimed and committed while its group had one filter.
+struct FilterSpell {
+    bool wide = false;
+    MessageId low = 0;
+    MessageId high = 0;
+};
+
+// What a command did to the format of the tables.
+struct MigrationStep {
+    enum class Kind : std::uint8_t {
+        created,  // by this build
+        created_by_release_1,
+        interrupted_up,  // it was killed, or a fault made it fail
+        up,
+        early_finish,        // while a runner of release 1 was live
+        interrupted_finish,  // or refused, until the row of a runner that was killed had gone
+        finish,
+    };
+
+    Kind kind{};
+    TablesVersion after{};
+    std::string errors{};  // the command's stderr
 };
 
 // A row of the delivery log that ends an attempt.
@@ -54,13 +85,35 @@ struct Evidence {
 
     std::vector<Stored> jobs;  // in id order
     std::vector<Stored> echoes;
+    std::vector<Stored> unexpired;  // what retention has left of `expiring`
+    std::vector<Compacted> compacted;
+    std::vector<Stored> routed;
     std::set<Serial> orders;  // the application's own rows
     std::map<Delivery, std::vector<Recorded>> recorded;
     std::set<Delivery> dead;
+    std::set<Delivery> filtered;  // a changed filter turned these away while they waited
     std::map<std::string, Occurrences> schedules;
+
+    MessageId expiry_awaited_to = 0;  // the head of `expiring` when the wait for retention began
+    std::vector<FilterSpell> filter_spells;
+    std::vector<MigrationStep> migration;
 };
+
+// A note as one line of text.
+[[nodiscard]] std::string describe(const Note& note);
+
+// Such as "message 7 in group all".
+[[nodiscard]] std::string describe(const Delivery& delivery);
 
 // Fills in what the views show.
 void read_views(const test::TestDatabase& database, Evidence& evidence);
 
 }  // namespace weir::chaos
+
+template <>
+struct weir::Words<weir::chaos::MigrationStep::Kind> {
+    static constexpr std::array all{
+        "created", "created by release 1", "up interrupted",
+        "up",      "finish tried early",   "finish interrupted or refused",
+        "finish"};
+};

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "chaos/harness/config.hpp"
+#include "chaos/harness/upgrade.hpp"
 
 namespace weir::chaos {
 namespace {
@@ -23,28 +24,46 @@ void cap_file_size(int pid, std::optional<std::size_t> bytes, bool unprivileged 
               {.unprivileged = unprivileged});
 }
 
-class Dealer {
+class Dealer final : public Faults {
   public:
     Dealer(Cluster& cluster, std::uint64_t seed) : cluster_(cluster), random_(seed) {}
 
     std::map<std::string, std::int64_t> run(Duration length) {
-        std::vector<Fault> deck = make_deck();
-        std::map<std::string, std::int64_t> dealt;
         const Instant end = steady_now() + length;
-        for (std::size_t turn = 0; turn < deck.size() || steady_now() < end; ++turn) {
-            if (turn % deck.size() == 0) {
-                std::ranges::shuffle(deck, random_);
-            }
-            // Now and then the runners get time to catch up.
-            wait(turn >= deck.size() && pick(1, 8) == 1 ? 4s : span(200ms, 1400ms));
-            const Fault& fault = deck[turn % deck.size()];
-            (this->*fault.strike)();
-            ++dealt[fault.name];
+        if (cluster_.seats().front().release == test::Release::first) {
+            upgrade(cluster_, *this);
         }
+        while (turn_ < deck_.size() || steady_now() < end) {
+            deal();
+        }
+        heal();
+        return dealt_;
+    }
+
+    void deal() override {
+        if (turn_ % deck_.size() == 0) {
+            std::ranges::shuffle(deck_, random_);
+        }
+        // Now and then the runners get time to catch up.
+        wait(turn_ >= deck_.size() && pick(1, 8) == 1 ? 4s : span(200ms, 1400ms));
+        const Fault& fault = deck_[turn_++ % deck_.size()];
+        (this->*fault.strike)();
+        ++dealt_[fault.name];
+    }
+
+    void kill(Seat& seat) override {
+        cure(&seat);
+        cluster_.kill(seat);
+    }
+
+    void heal() override {
         while (!cures_.empty()) {
             wait(10ms);
         }
-        return dealt;
+    }
+
+    int pick(int low, int high) override {
+        return std::uniform_int_distribution(low, high)(random_);
     }
 
   private:
@@ -80,12 +99,13 @@ class Dealer {
         return deck;
     }
 
-    int pick(int low, int high) { return std::uniform_int_distribution(low, high)(random_); }
     milliseconds span(milliseconds low, milliseconds high) {
         return milliseconds(pick(static_cast<int>(low.count()), static_cast<int>(high.count())));
     }
     Seat& any_runner() { return cluster_.seats().at(pick(0, 2)); }
-    Seat& any_producer() { return cluster_.seats().at(pick(3, 5)); }
+    Seat& any_producer() {
+        return cluster_.seats().at(pick(3, static_cast<int>(cluster_.seats().size()) - 1));
+    }
     Seat& any_seat() { return pick(0, 2) == 0 ? any_producer() : any_runner(); }
 
     void wait(Duration length) {
@@ -111,10 +131,6 @@ class Dealer {
         cures_[subject] = {steady_now() + length, std::move(apply)};
     }
 
-    void kill(Seat& seat) {
-        cure(&seat);
-        cluster_.kill(seat);
-    }
     void kill_runner() { kill(any_runner()); }
     void kill_producer() { kill(any_producer()); }
     void kill_all() {
@@ -251,6 +267,9 @@ class Dealer {
 
     Cluster& cluster_;
     std::mt19937_64 random_;
+    std::vector<Fault> deck_ = make_deck();
+    std::size_t turn_ = 0;
+    std::map<std::string, std::int64_t> dealt_;
     std::map<const void*, Cure> cures_;  // by subject, which for the database is the cluster
 };
 

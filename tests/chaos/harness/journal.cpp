@@ -42,10 +42,10 @@ bool Journal::await(const std::function<bool(const Note&)>& wanted,
     return false;
 }
 
-std::vector<Note> Journal::take() {
+std::vector<Note> Journal::all() {
     const std::scoped_lock lock(mutex_);
     read_waiting();
-    return std::move(notes_);
+    return notes_;
 }
 
 }  // namespace weir::chaos

@@ -19,7 +19,7 @@ class Journal {
     bool await(const std::function<bool(const Note&)>& wanted, std::chrono::milliseconds limit);
 
     // Every note that has been written.
-    [[nodiscard]] std::vector<Note> take();
+    [[nodiscard]] std::vector<Note> all();
 
   private:
     void read_waiting();

@@ -9,34 +9,40 @@
 namespace weir::chaos {
 namespace {
 
-class JobsJudge {
+// Compares what producers were told about one stream with what it has held.
+class ProduceJudge {
   public:
-    JobsJudge(const Evidence& evidence, Verdict& verdict)
+    ProduceJudge(const Evidence& evidence, Verdict& verdict)
         : evidence_(evidence), verdict_(verdict) {}
 
-    void run() {
-        for (const auto& [id, serial] : evidence_.jobs) {
+    void run(StreamName stream, const std::vector<Stored>& stored) {
+        for (const auto& [id, serial] : stored) {
             if (!ids_.emplace(serial, id).second) {
                 verdict_.breach("a message is stored once",
-                                fmt::format("serial {} is {} and {}", serial, ids_[serial], id));
+                                fmt::format("serial {} is {} and {}", serial, ids_[serial], id),
+                                serial);
             }
         }
         for (const Note& note : evidence_.notes) {
+            if (note.of_run() || note.stream != stream) {
+                continue;
+            }
             if (note.kind == Note::Kind::offered || note.kind == Note::Kind::offered_in_sql) {
                 offered(note);
             } else if (note.kind == Note::Kind::withdrawn) {
                 withdrawn(note);
-            } else if (note.kind == Note::Kind::acknowledged || note.kind == Note::Kind::repeated) {
+            } else {
                 acknowledged(note);
             }
         }
-        for (const auto& [id, serial] : evidence_.jobs) {
+        for (const auto& [id, serial] : stored) {
             if (!offered_.contains(serial)) {
-                verdict_.breach("only what was produced is stored", fmt::format("job {}", id));
+                verdict_.breach("only what was produced is stored",
+                                fmt::format("message {} of {}", id, name_of(stream)), serial);
             }
         }
-        verdict_.figures["messages stored"] = std::ssize(evidence_.jobs);
-        verdict_.figures["messages acknowledged"] = std::ssize(acknowledged_);
+        verdict_.figures["messages stored"] += std::ssize(stored);
+        verdict_.figures["messages acknowledged"] += std::ssize(acknowledged_);
     }
 
   private:
@@ -57,12 +63,12 @@ class JobsJudge {
             return fmt::format("{} of {} from serial {}", stored, batch.count, batch.serial);
         };
         if (stored != 0 && stored != batch.count) {
-            verdict_.breach("a batch is stored whole or not at all", detail());
+            verdict_.breach("a batch is stored whole or not at all", detail(), batch.serial);
         }
         const bool committed = evidence_.orders.contains(batch.serial);
         if (batch.kind == Note::Kind::offered_in_sql && committed != (stored > 0) &&
             (committed || lane_of(batch.serial) != shared_lane)) {
-            verdict_.breach("a message commits with its transaction", detail());
+            verdict_.breach("a message commits with its transaction", detail(), batch.serial);
         }
     }
 
@@ -70,13 +76,14 @@ class JobsJudge {
         verdict_.figures["messages rolled back or refused"] += batch.count;
         if (stored_of(batch) > 0) {
             verdict_.breach("nothing rolled back or refused is stored",
-                            fmt::format("the batch from serial {}", batch.serial));
+                            fmt::format("the batch from serial {}", batch.serial), batch.serial);
         }
     }
 
     void acknowledged(const Note& note) {
         const bool first = acknowledged_.insert(note.serial).second;
         verdict_.figures["idempotent repeats"] += first ? 0 : 1;
+        verdict_.figures["messages of forked producers"] += note.forked ? 1 : 0;
         const auto found = ids_.find(note.serial);
         const MessageId id = found == ids_.end() ? 0 : found->second;
         const auto detail = [&] {
@@ -84,16 +91,18 @@ class JobsJudge {
                                note.message_id, id);
         };
         if (id == 0 || (note.message_id != 0 && note.message_id != id)) {
-            verdict_.breach("an acknowledged message is stored, under its id", detail());
+            verdict_.breach(note.forked ? "a forked producer's message is stored, under its id"
+                                        : "an acknowledged message is stored, under its id",
+                            detail(), note.serial);
             return;
         }
         if (note.kind == Note::Kind::acknowledged && note.message_id != 0 &&
             !called_new_.insert(note.serial).second) {
-            verdict_.breach("a repeat is reported as a duplicate", detail());
+            verdict_.breach("a repeat is reported as a duplicate", detail(), note.serial);
         }
         const std::int64_t lane = lane_of(note.serial);
         if (first && lane != shared_lane && std::exchange(lane_heads_[lane], id) > id) {
-            verdict_.breach("a producer's messages keep their order", detail());
+            verdict_.breach("a producer's messages keep their order", detail(), note.serial);
         }
     }
 
@@ -117,7 +126,7 @@ void judge_emits(const Evidence& evidence, Verdict& verdict) {
     for (const auto& [serial, count] : surplus) {
         if (count != 0) {
             verdict.breach("a success emits once, and a failure never",
-                           fmt::format("serial {} has {:+} echoes", serial, count));
+                           fmt::format("serial {} has {:+} echoes", serial, count), serial);
         }
     }
     verdict.figures["emits"] = std::ssize(evidence.echoes);
@@ -143,8 +152,16 @@ void judge_schedules(const Evidence& evidence, Verdict& verdict) {
 
 }  // namespace
 
-void judge_log(const Evidence& evidence, Verdict& verdict) {
-    JobsJudge(evidence, verdict).run();
+void judge_log(const Evidence& evidence, const Runs& runs, Verdict& verdict) {
+    std::vector<Stored> compacted;
+    compacted.reserve(evidence.compacted.size());
+    for (const Compacted& each : evidence.compacted) {
+        compacted.push_back(each.message);
+    }
+    ProduceJudge(evidence, verdict).run(StreamName::jobs, evidence.jobs);
+    ProduceJudge(evidence, verdict).run(StreamName::expiring, runs.ever_in_expiring());
+    ProduceJudge(evidence, verdict).run(StreamName::compacted, compacted);
+    ProduceJudge(evidence, verdict).run(StreamName::routed, evidence.routed);
     judge_emits(evidence, verdict);
     judge_schedules(evidence, verdict);
 }

@@ -14,63 +14,42 @@ namespace {
 // SQLite's views round a time to this.
 constexpr Stamp view_precision = 1'000;
 
-struct Run {
-    std::int32_t process = 0;
-    std::int32_t attempt = 0;
-    Stamp started_at = 0;
-    Stamp held_until = 0;  // its last timely note, or 0
-    Stamp ended_at = 0;    // or 0
-    bool succeeded = false;
-
-    [[nodiscard]] bool timely() const { return held_until != 0; }
-};
-
-std::string describe(const Delivery& delivery) {
-    return fmt::format("message {} in group {}", delivery.second, name_of(delivery.first));
-}
-
-std::string describe(const Delivery& delivery, const Run& run) {
+std::string describe_run(const Delivery& delivery, const Run& run) {
     return fmt::format("attempt {} of {} (process {}, {})", run.attempt, describe(delivery),
                        run.process, format_time(Time(Duration(run.started_at))));
 }
 
-std::string describe(std::span<const Run> runs) {
-    std::string text;
-    for (const Run& run : runs) {
-        text += fmt::format(" [attempt {} in process {} at {}: {}, {}]", run.attempt, run.process,
-                            format_time(Time(Duration(run.started_at))),
-                            run.timely() ? "timely" : "late",
-                            run.succeeded ? "succeeded" : "no success");
-    }
-    return text;
-}
-
 class RunsJudge {
   public:
-    RunsJudge(const Evidence& evidence, Verdict& verdict)
-        : evidence_(evidence), verdict_(verdict) {}
+    RunsJudge(const Evidence& evidence, const Runs& runs, Verdict& verdict)
+        : evidence_(evidence), runs_(runs), verdict_(verdict) {}
 
     void run() {
-        gather_runs();
         std::map<std::string, std::vector<Stored>> by_key;
         for (const Stored& job : evidence_.jobs) {
-            outcome({GroupName::all, job.id}, job.serial, must_die(job.serial));
+            outcome(GroupName::all, job, must_die(job.serial));
             if (const std::string key = key_of(job.serial); !key.empty()) {
-                outcome({GroupName::ordered, job.id}, job.serial, must_die(job.serial));
-                outcome({GroupName::exclusive, job.id}, job.serial, must_die(job.serial));
+                outcome(GroupName::ordered, job, must_die(job.serial));
+                outcome(GroupName::exclusive, job, must_die(job.serial));
                 by_key[key].push_back(job);
             }
         }
         for (const Stored& echo : evidence_.echoes) {
-            outcome({GroupName::echoes, echo.id}, echo.serial, false);
+            outcome(GroupName::echoes, echo, false);
         }
-        for (const auto& [delivery, serials] : delivered_) {
-            if (delivery.first != GroupName::ticks) {
-                verdict_.breach("a group gets only its stored messages, intact",
-                                describe(delivery));
-            }
+        // judge_streams() says which of these must run.
+        for (const Stored& message : runs_.ever_in_expiring()) {
+            serials_[{GroupName::expiring, message.id}] = message.serial;
         }
-        for (const auto& [delivery, runs] : runs_) {
+        for (const Compacted& each : evidence_.compacted) {
+            serials_[{GroupName::compacted, each.message.id}] = each.message.serial;
+        }
+        for (const Stored& message : evidence_.routed) {
+            serials_[{GroupName::routed, message.id}] = message.serial;
+        }
+        for (const auto& [delivery, runs] : runs_.all()) {
+            verdict_.figures["handler runs"] += std::ssize(runs);
+            contents(delivery, runs);
             records(delivery, runs);
             repeats(delivery, runs);
         }
@@ -83,54 +62,26 @@ class RunsJudge {
     }
 
   private:
-    void gather_runs() {
-        std::int64_t started = 0;
-        for (const Note& note : evidence_.notes) {
-            if (note.kind < Note::Kind::started) {
-                continue;
-            }
-            const Delivery delivery{note.group, note.message_id};
-            std::vector<Run>& runs = runs_[delivery];
-            auto run = std::ranges::find_if(runs, [&](const Run& each) {
-                return each.process == note.process && each.started_at == note.started_at;
-            });
-            if (run == runs.end()) {
-                ++started;
-                delivered_[delivery].push_back(note.damaged ? -1 : note.serial);
-                run = runs.insert(
-                    std::ranges::upper_bound(runs, note.started_at, {}, &Run::started_at),
-                    {note.process, note.attempt, note.started_at});
-            }
-            run->held_until = note.timely ? note.at : run->held_until;
-            run->ended_at = note.kind == Note::Kind::started ? 0 : note.at;
-            run->succeeded = note.kind == Note::Kind::succeeded;
-        }
-        verdict_.figures["handler runs"] = started;
-    }
-
-    template <typename Row>
-    static std::span<const Row> rows_of(const std::map<Delivery, std::vector<Row>>& all,
-                                        const Delivery& delivery) {
-        const auto found = all.find(delivery);
-        return found == all.end() ? std::span<const Row>() : found->second;
-    }
-
     // For a message that the group should get.
-    void outcome(const Delivery& delivery, Serial serial, bool dies) {
-        if (std::ranges::all_of(rows_of(delivered_, delivery),
-                                [&](Serial seen) { return seen == serial; })) {
-            delivered_.erase(delivery);
-        }
+    void outcome(GroupName group, const Stored& message, bool dies) {
+        const Delivery delivery{group, message.id};
+        serials_[delivery] = message.serial;
         if (dies != evidence_.dead.contains(delivery)) {
-            verdict_.breach("just those scripted to fail are dead", describe(delivery));
+            verdict_.breach("just those scripted to fail are dead", describe(delivery), {delivery});
         }
-        const auto log = rows_of(evidence_.recorded, delivery);
-        const bool succeeded = !log.empty() && log.back().event == DeliveryEvent::success &&
-                               std::ranges::any_of(rows_of(runs_, delivery), [&](const Run& run) {
-                                   return run.succeeded && run.attempt == log.back().attempt;
-                               });
-        if (!dies && !succeeded) {
-            verdict_.breach("every other message succeeds", describe(delivery));
+        if (!dies && !runs_.recorded_success(delivery)) {
+            verdict_.breach("every other message succeeds", describe(delivery), {delivery});
+        }
+    }
+
+    void contents(const Delivery& delivery, std::span<const Run> runs) {
+        const auto stored = serials_.find(delivery);
+        const auto intact = [&](const Run& run) {
+            return stored != serials_.end() && run.serial == stored->second && !run.damaged;
+        };
+        if (delivery.first != GroupName::ticks && !std::ranges::all_of(runs, intact)) {
+            verdict_.breach("a group gets only its stored messages, intact", describe(delivery),
+                            {delivery});
         }
     }
 
@@ -140,14 +91,16 @@ class RunsJudge {
             if (log[i].attempt != i + 1 || (i > 0 && log[i - 1].event == DeliveryEvent::success)) {
                 verdict_.breach("each attempt is recorded once",
                                 fmt::format("row {} of {} is attempt {}", i + 1, describe(delivery),
-                                            log[i].attempt));
+                                            log[i].attempt),
+                                {delivery});
                 return;
             }
         }
         for (const Run& run : runs) {
             if (run.timely() && run.attempt <= std::ssize(log) &&
                 run.started_at > log[run.attempt - 1].at + view_precision) {
-                verdict_.breach("a recorded attempt never runs again", describe(delivery, run));
+                verdict_.breach("a recorded attempt never runs again", describe_run(delivery, run),
+                                {delivery});
             }
         }
     }
@@ -161,9 +114,10 @@ class RunsJudge {
                 }
                 repeat = true;
                 if (earlier.timely() && later->timely() && !lost(delivery, earlier, *later)) {
-                    verdict_.breach(
-                        "an attempt runs twice only if its lease was lost",
-                        describe(delivery, earlier) + ", then " + describe(delivery, *later));
+                    verdict_.breach("an attempt runs twice only if its lease was lost",
+                                    describe_run(delivery, earlier) + ", then " +
+                                        describe_run(delivery, *later),
+                                    {delivery});
                 }
             }
             verdict_.figures["runs repeated after a lost lease"] += repeat ? 1 : 0;
@@ -187,8 +141,8 @@ class RunsJudge {
     void order(std::span<const Stored> jobs) {
         for (std::size_t i = 1; i < jobs.size(); ++i) {
             const Delivery delivery{GroupName::ordered, jobs[i].id};
-            const auto runs = rows_of(runs_, delivery);
-            const auto ahead = rows_of(runs_, {GroupName::ordered, jobs[i - 1].id});
+            const auto runs = runs_.of(delivery);
+            const auto ahead = runs_.of({GroupName::ordered, jobs[i - 1].id});
             const auto first = std::ranges::find_if(runs, &Run::timely);
             if (first == runs.end()) {
                 continue;
@@ -202,9 +156,8 @@ class RunsJudge {
             };
             if (std::ranges::none_of(ahead, concluded) || std::ranges::any_of(ahead, overtaken)) {
                 verdict_.breach("an ordered key keeps its order",
-                                fmt::format("{}, with the runs{}, passed {}, with the runs{}",
-                                            describe(delivery), describe(runs), jobs[i - 1].id,
-                                            describe(ahead)));
+                                fmt::format("{} passed {}", describe(delivery), jobs[i - 1].id),
+                                {delivery, {GroupName::ordered, jobs[i - 1].id}});
             }
         }
     }
@@ -212,30 +165,35 @@ class RunsJudge {
     void exclusion(GroupName group, std::span<const Stored> jobs) {
         std::multimap<Stamp, std::pair<MessageId, const Run*>> by_start;
         for (const Stored& job : jobs) {
-            for (const Run& run : rows_of(runs_, {group, job.id})) {
+            for (const Run& run : runs_.of({group, job.id})) {
                 if (run.timely()) {
                     by_start.emplace(run.started_at, std::pair(job.id, &run));
                 }
             }
         }
         Stamp busy_until = 0;
+        MessageId holder = 0;
         for (const auto& [started_at, entry] : by_start) {
             const auto& [id, run] = entry;
             if (started_at < busy_until) {
-                verdict_.breach("a key has one run at a time", describe({group, id}, *run));
+                verdict_.breach("a key has one run at a time", describe_run({group, id}, *run),
+                                {{group, holder}, {group, id}});
             }
+            holder = run->held_until > busy_until ? id : holder;
             busy_until = std::max(busy_until, run->held_until);
         }
     }
 
     const Evidence& evidence_;
+    const Runs& runs_;
     Verdict& verdict_;
-    std::map<Delivery, std::vector<Run>> runs_;          // by their start
-    std::map<Delivery, std::vector<Serial>> delivered_;  // until found to be as it should
+    std::map<Delivery, Serial> serials_;  // of each message that a group may get
 };
 
 }  // namespace
 
-void judge_runs(const Evidence& evidence, Verdict& verdict) { RunsJudge(evidence, verdict).run(); }
+void judge_runs(const Evidence& evidence, const Runs& runs, Verdict& verdict) {
+    RunsJudge(evidence, runs, verdict).run();
+}
 
 }  // namespace weir::chaos

@@ -31,7 +31,8 @@ class Scripted {
         if (group_ == GroupName::all) {
             message.emit("echoes", message.payload());  // which a run that fails must not leave
         }
-        Result result = job ? act(fate_of(serial), message) : ok();
+        const bool scripted = group_ != GroupName::echoes && group_ != GroupName::ticks;
+        Result result = scripted ? act(fate_of(serial), message) : ok();
         note.kind = result.outcome == WEIR_OK ? Note::Kind::succeeded : Note::Kind::failed;
         write(note, message, stamp_now());
         return result;

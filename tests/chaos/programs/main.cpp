@@ -1,5 +1,5 @@
 // Usage: chaos LENGTH [SEED] [BACKEND]. An empty seed is a random one, and an empty backend is
-// both.
+// both. Each run starts on release 1, which `make release-1` builds.
 #include <random>
 
 #include <fmt/core.h>
@@ -13,14 +13,12 @@ namespace {
 void print_counts(std::string_view title, const std::map<std::string, std::int64_t>& counts) {
     fmt::print("  {}\n", title);
     for (const auto& [name, count] : counts) {
-        fmt::print("    {:<36}{:>10}\n", name, count);
+        fmt::print("    {:<44}{:>10}\n", name, count);
     }
 }
 
-bool survives(test::Engine engine, std::uint64_t seed, Duration length) {
-    fmt::print("{}, seed {}, {} of faults\n", to_string(engine), seed, format_duration(length));
-    std::fflush(stdout);
-    Cluster cluster(engine, seed);
+// Returns the complaints, which are empty if every check held.
+std::string run_and_judge(Cluster& cluster, std::uint64_t seed, Duration length) {
     const auto faults = deal_faults(cluster, seed, length);
     std::int64_t total = 0;
     for (const auto& [name, count] : faults) {
@@ -32,8 +30,26 @@ bool survives(test::Engine engine, std::uint64_t seed, Duration length) {
     const Verdict verdict = judge(evidence);
     print_counts("Work", verdict.figures);
     print_counts("Warnings and errors that runners logged", evidence.warnings);
-    fmt::print("{}\n", verdict.breaches.empty() ? "  Every check held.\n" : verdict.complaints());
-    return verdict.breaches.empty();
+    return verdict.complaints(evidence);
+}
+
+bool survives(test::Engine engine, std::uint64_t seed, Duration length) {
+    fmt::print("{}, seed {}, {} of faults\n", to_string(engine), seed, format_duration(length));
+    std::fflush(stdout);
+    Cluster cluster(engine, seed, test::Release::first);
+    std::string complaints;
+    try {
+        complaints = run_and_judge(cluster, seed, length);
+    } catch (const std::exception& error) {
+        complaints = fmt::format("The run could not go on: {}\n", error.what());
+    }
+    if (complaints.empty()) {
+        fmt::print("  Every check held.\n\n");
+        return true;
+    }
+    fmt::print("{}", complaints);
+    fmt::print("The evidence is in {}\n\n", cluster.keep_evidence(complaints));
+    return false;
 }
 
 }  // namespace
