@@ -156,9 +156,13 @@ BEGIN
           WHERE done AND (
               -- A NUL, or a byte that may not lead.
               length(text) <> length(CAST(text AS BLOB))
-              OR text GLOB '*[^' || char(1) || '-' || char(191) || ']*'
-              -- A continuation byte that nothing leads.
-              OR text GLOB '*[' || char(8) || '-' || char(127) || '][' || char(128) || '-' || char(191) || ']*'
+              -- A lead byte on its own, or a continuation byte that nothing leads. SQLite reads these as
+              -- U+FFFD and as 128 to 191, so one search of the payload usually spares these two.
+              OR ((field > 1 OR CAST(NEW.payload AS TEXT) GLOB '*[' || char(65533, 128) || '-'
+                                                               || char(191) || ']*')
+                  AND (text GLOB '*[^' || char(1) || '-' || char(191) || ']*'
+                       OR text GLOB '*[' || char(8) || '-' || char(127) || ']['
+                                    || char(128) || '-' || char(191) || ']*'))
               OR EXISTS (SELECT 1 FROM fault WHERE text GLOB
                   '*' || char(mark) || replace(pattern, 'c', char(128) || '-' || char(191)) || '*')));
 END;
