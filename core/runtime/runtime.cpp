@@ -35,7 +35,7 @@ struct Services {
     Services(const Client& client, const Config& config, RunMode mode)
         : session(*client.session()),
           backend(session.unchecked_backend()),
-          presence(backend.coordination(), own_logger(), {}),
+          presence(backend.coordination(), own_logger(), mode),
           consumers(client) {
         threads.emplace_back([this](const std::stop_token& stop) {
             const Context context{.stop = stop};
@@ -55,7 +55,7 @@ struct Services {
             threads.emplace_back([this, client, config](const std::stop_token& stop) {
                 run_alerts(
                     stop, client, config.alerts, config.upkeep.interval,
-                    [this] { return presence.leads(); }, own_logger());
+                    [this] { return presence.leads_serving(); }, own_logger());
             });
         }
     }

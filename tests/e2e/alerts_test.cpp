@@ -64,6 +64,25 @@ TEST_CASE("an ageing backlog starts an alert, and working it off resolves it") {
                 [&] { weir.ok({"consumer", "resume", "jobs", "workers"}); });
 }
 
+TEST_CASE("alerts fire while the oldest live runner is a draining one") {
+    ON_BOTH_BACKENDS(database);
+    // The retry is an hour away, so the drain goes on.
+    const Deployment other(
+        database, stream_toml("mail") + probe_toml("mail", "senders", "message.base_delay = '1h'"));
+    other.ok({"apply"});
+    other.produce("mail", {R"({"probe":{"outcome":"retry"}})"});
+    Process draining = other.start({"--drain"});
+    other.wait_for_ends(1);
+
+    const Deployment weir(database, config(""));
+    weir.ok({"apply"});
+    weir.produce("jobs", {dying});
+    Process runner = weir.start();
+    check_cycle(weir, runner, "dead_letters", "SQL0301",
+                [&] { weir.ok({"dead", "retry", "jobs", "workers", "--all"}); });
+    CHECK(draining.running());
+}
+
 TEST_CASE("a new dead letter starts an alert, and retrying it resolves it") {
     ON_BOTH_BACKENDS(database);
     const Deployment weir(database, config(""));

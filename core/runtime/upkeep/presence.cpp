@@ -1,5 +1,6 @@
 #include "runtime/upkeep/presence.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include <unistd.h>
@@ -18,6 +19,10 @@ constexpr Duration announce_interval = 10s;
 constexpr Duration row_lifetime = 3 * announce_interval;
 constexpr Duration leave_patience = 1s;
 
+// A runner's id says whether it is draining, since release 1 shares the table and fixes its
+// columns.
+constexpr const char* draining_prefix = "drain-";
+
 std::string host_name() {
     std::array<char, 256> name{};
     return gethostname(name.data(), name.size() - 1) == 0 ? to_valid_utf8(name.data()) : "unknown";
@@ -25,14 +30,13 @@ std::string host_name() {
 
 }  // namespace
 
-Presence::Presence(backend::Coordination& coordination, Logger logger, std::vector<GroupId> groups)
+Presence::Presence(backend::Coordination& coordination, Logger logger, RunMode mode)
     : coordination_(coordination),
       logger_(std::move(logger)),
-      self_{.id = random_hex(12),
+      self_{.id = (mode == RunMode::drain ? draining_prefix : "") + random_hex(12),
             .host = host_name(),
             .pid = getpid(),
-            .version = std::string(version()),
-            .groups = std::move(groups)} {
+            .version = std::string(version())} {
     announce({});
     thread_ = std::jthread([this](const std::stop_token& stop) {
         while (true) {
@@ -66,6 +70,9 @@ void Presence::set_groups(std::vector<GroupId> groups) {
 bool Presence::check_lead(const Context& context) {
     const std::vector<RunnerInfo> runners = coordination_.runners(context);
     first_ = !runners.empty() && runners.front().id == self_.id;
+    const auto serving = std::ranges::find_if(
+        runners, [](const RunnerInfo& runner) { return !runner.id.starts_with(draining_prefix); });
+    first_serving_ = serving != runners.end() && serving->id == self_.id;
     return leads();
 }
 

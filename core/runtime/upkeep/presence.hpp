@@ -7,6 +7,7 @@
 
 #include <weir/backend/coordination.hpp>
 #include <weir/log.hpp>
+#include <weir/runtime.hpp>
 
 namespace weir {
 
@@ -15,7 +16,7 @@ namespace weir {
 class Presence {
   public:
     // Announces the runner before it returns, if the database answers.
-    Presence(backend::Coordination& coordination, Logger logger, std::vector<GroupId> groups);
+    Presence(backend::Coordination& coordination, Logger logger, RunMode mode);
 
     // Removes the row, which passes the lease on at once.
     ~Presence();
@@ -24,14 +25,20 @@ class Presence {
 
     // Reads who holds the lease now. `leads` gives the last answer, for as long as the row stands.
     bool check_lead(const Context& context);
-    [[nodiscard]] bool leads() const { return first_ && steady_now() < stands_until_.load(); }
+    [[nodiscard]] bool leads() const { return first_ && stands(); }
+
+    // The same, among the runners that aren't draining. That one watches for alerts, which a
+    // draining runner never does.
+    [[nodiscard]] bool leads_serving() const { return first_serving_ && stands(); }
 
   private:
+    [[nodiscard]] bool stands() const { return steady_now() < stands_until_.load(); }
     void announce(const Context& context);
 
     backend::Coordination& coordination_;
     const Logger logger_;
     std::atomic<bool> first_ = false;
+    std::atomic<bool> first_serving_ = false;
     std::atomic<Instant> stands_until_ = Instant::min();
 
     std::mutex mutex_;
