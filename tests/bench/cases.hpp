@@ -29,6 +29,11 @@ void old_snapshot(Report& report);
 void idle(Report& report, Engine engine);
 void sustained(Report& report);
 
+void keyed_under_snapshot(Report& report);
+void dead_letters(Report& report, Engine engine);
+void outbox_text(Report& report);
+void destroy_stream(Report& report, Engine engine);
+
 void schedule_history(Report& report, Engine engine);
 void schedule_burst(Report& report, Engine engine);
 
