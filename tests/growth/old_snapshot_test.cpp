@@ -36,6 +36,7 @@ void run_round(const Workload& load, const std::vector<std::string>& keys) {
         const Claim claim{
             .group = load.group, .token = next_token(), .messages_max = keys.size(), .lease = 1h};
         std::vector<MessageId> ids;
+        ids.reserve(keys.size());
         const ClaimedExceptions claimed = claims.claim_exceptions({}, {.claim = claim});
         for (const Row& message : claimed.messages.rows) {
             ids.push_back(message.id);
