@@ -22,13 +22,14 @@ std::string_view state_of(const std::optional<TablesVersion>& tables) {
 }
 
 void report(Invocation& invocation, const std::optional<TablesVersion>& tables) {
+    const bool finished = tables && tables->version >= format_version && tables->finished();
     invocation.output().record({{"state", state_of(tables)},
                                 {"version", tables ? Value(tables->version) : Value()},
                                 {"usable_from", tables ? Value(tables->usable_from) : Value()},
                                 {"build_version", format_version},
                                 {"routines", tables ? Value(tables->routines) : Value()},
                                 {"build_routines", routines_version},
-                                {"finished", tables ? Value(tables->finished()) : Value()}});
+                                {"finished", tables ? Value(finished) : Value()}});
 }
 
 }  // namespace

@@ -174,7 +174,7 @@ TEST_CASE("release 1 works on through `up`, and can store nothing after `finish`
     site.wait_for_run_after(old_runner, old_client.wait_for_more());
 
     // Until `up`, this build leaves the database alone.
-    CHECK(site.format() == "[1,1,true]");
+    CHECK(site.format() == "[1,1,false]");
     CHECK(refused(weir, {"produce", "jobs", "0"}).verdict == "1 SQL0022");
     check_fails_with(Application(Release::current, weir, "early").wait(), "SQL0022");
 
