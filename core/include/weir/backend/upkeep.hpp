@@ -48,7 +48,7 @@ class Upkeep {
     // which is at least `rows_max` if there may be more.
     virtual std::size_t shorten_waits(const Context& context, std::size_t rows_max) = 0;
 
-    // Gives free space back, for the database as a whole.
+    // Finishes any destroy that was interrupted, and gives the database's free space back.
     virtual void compact(const Context& context) = 0;
 };
 
