@@ -93,7 +93,18 @@ class ModelClaims final : public Part<backend::Claims> {
                                                      const backend::Claim& claim) override {
         const Transaction tx = begin(context);
         Group& group = group_for_claim(*tx, claim);
-        return take_range(tx->stream(group.stream), group, claim, tx.now);
+        const Stream& stream = tx->stream(group.stream);
+        auto range = take_range(stream, group, claim, store_.habits, tx.now);
+        if (range && store_.habits.ranges_bring_messages) {
+            range->at_head =
+                !range->pending && !range->reclaimed && range->ids.high == stream.info.head;
+            std::vector<MessagePtr> messages;
+            for (const auto& [id, message] : within(stream.log, range->ids)) {
+                messages.push_back(message);
+            }
+            range->messages = stream.rows_of(std::move(messages));
+        }
+        return range;
     }
 
     std::optional<std::vector<backend::KeyState>> reserve_keys(
@@ -136,7 +147,7 @@ class ModelClaims final : public Part<backend::Claims> {
                                                 const backend::ExceptionClaim& claim) override {
         const Transaction tx = begin(context);
         Group& group = group_for_claim(*tx, claim.claim);
-        return take_exceptions(tx->stream(group.stream), group, claim, tx.now);
+        return take_exceptions(tx->stream(group.stream), group, claim, store_.habits, tx.now);
     }
 
     Recorded record_exceptions(const Context& context, const Results& results,

@@ -25,9 +25,11 @@ MessageId end_of_claim(const Stream& stream, IdRange ids, std::size_t messages_m
 }
 
 // Splits a range that was handed back, so that it holds only what one claim takes.
-void keep_first_part(const Stream& stream, Group& group, Range& range, std::size_t messages_max) {
+void keep_first_part(const Stream& stream, Group& group, Range& range, std::size_t messages_max,
+                     Habits habits) {
     MessageId end = range.ids.high;
-    if (!range.pending) {
+    if (!range.pending || (!habits.removed_ids_count &&
+                           std::ssize(*range.pending) == range.ids.high - range.ids.low)) {
         end = end_of_claim(stream, range.ids, messages_max);
     } else if (range.pending->size() > messages_max) {
         end = range.pending->at(messages_max) - 1;
@@ -50,10 +52,11 @@ Range* range_of_earlier_try(Group& group, const backend::Claim& claim) {
     return nullptr;
 }
 
-Range* next_range(const Stream& stream, Group& group, std::size_t messages_max, Time now) {
+Range* next_range(const Stream& stream, Group& group, std::size_t messages_max, Habits habits,
+                  Time now) {
     for (auto& [low, range] : group.ranges) {
         if (range.token == Token{}) {
-            keep_first_part(stream, group, range, messages_max);
+            keep_first_part(stream, group, range, messages_max, habits);
             return &range;
         }
         if (range.expires_at <= now) {
@@ -93,8 +96,11 @@ Ids due_rows(const Group& group, bool suspects, Time now) {
 class Choice {
   public:
     Choice(const Stream& stream, const Group& group, const backend::ExceptionClaim& request,
-           Time now)
-        : stream_(stream), group_(group), messages_max_(request.claim.messages_max) {
+           Habits habits, Time now)
+        : stream_(stream),
+          group_(group),
+          habits_(habits),
+          messages_max_(request.claim.messages_max) {
         const Ids due = due_rows(group, request.suspects, now);
         if (due.empty()) {
             return;
@@ -126,7 +132,8 @@ class Choice {
     void consider(MessageId id, const Exception& row) {
         if (blocked(id, row, keys_[row.key])) {
             passed_over.push_back(id);
-        } else if (!row.restricted() || row.inflight() || leaders_.emplace(row.key, id).second) {
+        } else if (!row.restricted() || (row.inflight() && habits_.expired_come_together) ||
+                   leaders_.emplace(row.key, id).second) {
             take(id);
         } else if (MessageId& leader = leaders_.at(row.key); leader < id) {
             passed_over.push_back(id);
@@ -140,7 +147,7 @@ class Choice {
 
     void add_followers(std::string_view key, MessageId leader) {
         const KeyStanding& standing = keys_.at(key);
-        if (standing.first_live != leader) {
+        if (standing.first_live != leader || standing.inflight) {
             return;
         }
         const MessageId last = standing.first_held != 0 ? standing.first_held : group_.claimed;
@@ -148,7 +155,9 @@ class Choice {
             if (row.key != key || !row.live()) {
                 continue;
             }
-            if (row.state != deferred || row.suspect || !row.restricted() || !has_room()) {
+            const bool waits = row.state == deferred || (habits_.newly_deferred_follow &&
+                                                         std::ranges::count(passed_over, id) > 0);
+            if (!waits || row.suspect || !row.restricted() || !has_room()) {
                 return;
             }
             take(id);
@@ -157,6 +166,7 @@ class Choice {
 
     const Stream& stream_;
     const Group& group_;
+    const Habits habits_;
     const std::size_t messages_max_;
     std::map<std::string_view, KeyStanding> keys_;
     std::map<std::string_view, MessageId> leaders_;  // each key's one restricted row
@@ -183,8 +193,9 @@ Ids rows_of_earlier_tries(Group& group, const backend::Claim& claim, Time now) {
     return any_expired ? Ids() : held;
 }
 
-Ids choose_rows(Stream& stream, Group& group, const backend::ExceptionClaim& request, Time now) {
-    Choice choice(stream, group, request, now);
+Ids choose_rows(Stream& stream, Group& group, const backend::ExceptionClaim& request, Habits habits,
+                Time now) {
+    Choice choice(stream, group, request, habits, now);
     for (const MessageId id : choice.passed_over) {
         if (Exception& row = group.exceptions.at(id); row.state == ready) {
             row.become(deferred, std::nullopt, now);
@@ -218,10 +229,11 @@ void tell_what_is_left(const Stream& stream, const Group& group,
 }  // namespace
 
 std::optional<backend::ClaimedRange> take_range(const Stream& stream, Group& group,
-                                                const backend::Claim& claim, Time now) {
+                                                const backend::Claim& claim, Habits habits,
+                                                Time now) {
     Range* range = range_of_earlier_try(group, claim);
     if (range == nullptr && !group.paused) {
-        range = next_range(stream, group, claim.messages_max, now);
+        range = next_range(stream, group, claim.messages_max, habits, now);
     }
     if (range == nullptr) {
         return std::nullopt;
@@ -234,13 +246,14 @@ std::optional<backend::ClaimedRange> take_range(const Stream& stream, Group& gro
 }
 
 backend::ClaimedExceptions take_exceptions(Stream& stream, Group& group,
-                                           const backend::ExceptionClaim& request, Time now) {
+                                           const backend::ExceptionClaim& request, Habits habits,
+                                           Time now) {
     const backend::Claim& claim = request.claim;
     std::erase_if(group.exceptions,
                   [&](const auto& row) { return !stream.log.contains(row.first); });
     Ids taken = rows_of_earlier_tries(group, claim, now);
     if (taken.empty() && !group.paused) {
-        taken = choose_rows(stream, group, request, now);
+        taken = choose_rows(stream, group, request, habits, now);
     }
     backend::ClaimedExceptions claimed{.now = now};
     std::vector<MessagePtr> messages;

@@ -7,11 +7,11 @@ namespace weir::test::model {
 
 [[nodiscard]] std::optional<backend::ClaimedRange> take_range(const Stream& stream, Group& group,
                                                               const backend::Claim& claim,
-                                                              Time now);
+                                                              Habits habits, Time now);
 
 [[nodiscard]] backend::ClaimedExceptions take_exceptions(Stream& stream, Group& group,
                                                          const backend::ExceptionClaim& request,
-                                                         Time now);
+                                                         Habits habits, Time now);
 
 // How one key stands in a group. Each id is zero if there is no such message.
 struct KeyStanding {

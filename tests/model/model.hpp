@@ -12,7 +12,8 @@ namespace weir::test::model {
 class Model : public backend::Backend {
   public:
     explicit Model(std::shared_ptr<Store> store) : store_(std::move(store)) {}
-    explicit Model(Clock clock) : Model(std::make_shared<Store>(std::move(clock))) {}
+    explicit Model(Clock clock, Habits habits = {})
+        : Model(std::make_shared<Store>(std::move(clock), habits)) {}
 
     // All that is stored, for a test to look at while no call is under way.
     [[nodiscard]] const Tables& tables() const { return store_->tables; }

@@ -12,9 +12,11 @@ namespace weir::test::model {
 using Clock = std::function<Time()>;
 
 struct Store {
-    explicit Store(Clock its_clock) : clock(std::move(its_clock)) {}
+    explicit Store(Clock its_clock, Habits its_habits = {})
+        : clock(std::move(its_clock)), habits(its_habits) {}
 
     const Clock clock;
+    const Habits habits;
     std::mutex mutex;
     std::condition_variable_any call_ended;
     bool has_tables = false;

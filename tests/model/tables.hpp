@@ -140,6 +140,19 @@ struct NamedLease {
     Time expires_at = Time::min();
 };
 
+// Where the bundled backends differ, with no harm to the core, the model can act as either.
+struct Habits {
+    bool ranges_bring_messages = false;  // a claim fills in `at_head` and `messages`
+    bool newly_deferred_follow = false;  // a row that a claim defers may follow in that same claim
+    bool expired_come_together =
+        false;  // a claim takes all of a key's expired rows, not the lowest
+    // A claim of part of a handed-back range counts the ids whose messages retention has removed.
+    bool removed_ids_count = false;
+};
+
+inline constexpr Habits like_sqlite{};
+inline constexpr Habits like_postgres{true, true, true, true};
+
 struct Tables {
     std::int64_t last_id = 0;  // of any stream, group or schedule
     std::map<StreamId, Stream> streams;

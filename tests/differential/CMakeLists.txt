@@ -1,0 +1,3 @@
+weir_add_suite(differential)
+target_link_libraries(differential_tests PRIVATE weir_model)
+add_dependencies(differential_tests weir_sqlite weir_postgres)

@@ -1,0 +1,101 @@
+#include "differential/subject.hpp"
+
+#include <numeric>
+
+#include <fmt/ranges.h>
+
+namespace weir::test::differential {
+
+Subject::Subject(backend::Backend& its_backend, const std::string& stream_name)
+    : backend(its_backend) {
+    stream = backend.streams().declare({}, {.name = stream_name}).after.id;
+    groups = {backend.groups().declare({}, stream, {.name = "0"}).after.id,
+              backend.groups().declare({}, stream, {.name = "1"}).after.id};
+}
+
+std::string Subject::state(bool with_deliveries) const {
+    const backend::Rows log = backend.log().browse({}, stream, {{0, 1'000'000}, 1'000'000});
+    std::string text =
+        fmt::format("log {}\noutbox {}\n", text_of(log), backend.log().outbox({}).depth);
+    const Time now = backend.database().now({});
+    for (const GroupStatus& status : backend.groups().list({}, stream)) {
+        const std::array group{status.group.id};
+        const auto polled = backend.claims().poll({}, group);
+        const auto [ready, inflight, deferred, dead] = status.exceptions;
+        text += fmt::format(
+            "group {}: head {} claimed {} committed {} leases {} paused {} rows {} drained {} "
+            "polled {}\n{}",
+            status.group.name, status.head, status.claimed, status.committed, status.open_leases,
+            status.group.paused, std::array{ready, inflight, deferred, dead},
+            backend.claims().drained({}, group),
+            polled.empty() ? std::pair(false, false)
+                           : std::pair(polled[0].ranges, polled[0].exceptions),
+            text_of(backend.repair().list({}, group[0], {}, 0, 1'000'000), now));
+    }
+    for (const backend::Row& row : with_deliveries ? log.rows : std::vector<backend::Row>()) {
+        for (const DeliveryInfo& each : backend.repair().deliveries({}, stream, row.id)) {
+            text += fmt::format("delivery of {} to group {}: {} {} {}\n", row.id,
+                                each.group_id == groups[0] ? 0 : 1, each.attempt,
+                                to_string(each.event), each.error);
+        }
+    }
+    return text;
+}
+
+std::string text_of(const backend::NewRow& row) {
+    return fmt::format("({} {} {} {} v{}{})", row.payload, row.key, row.routing_key,
+                       row.idempotency_key, row.schema_version,
+                       row.rank ? fmt::format(" rank {}", *row.rank) : "");
+}
+
+std::string text_of(const backend::Rows& rows) {
+    std::string text;
+    for (const backend::Row& row : rows.rows) {
+        text += fmt::format("{}{}{} ", row.id, text_of(row), row.superseded ? "superseded" : "");
+    }
+    return text;
+}
+
+std::string text_of(const std::optional<backend::ClaimedRange>& range) {
+    return !range ? "nothing"
+                  : fmt::format("({}, {}] pending {} reclaims {} reclaimed {}", range->ids.low,
+                                range->ids.high, pending_ids(*range), range->reclaims,
+                                range->reclaimed);
+}
+
+std::string text_of(const backend::ClaimedExceptions& claimed) {
+    std::string text = fmt::format("suspects_due {} next_due {} {}", claimed.suspects_due,
+                                   claimed.next_due > endless / 2, text_of(claimed.messages));
+    for (const backend::ClaimedException& row : claimed.rows) {
+        text +=
+            fmt::format("({}/{} {} suspect {} expired {} reclaims {}) ", row.failures, row.attempts,
+                        to_string(row.concurrency), row.suspect, row.expired, row.reclaims);
+    }
+    return text;
+}
+
+std::string text_of(const backend::Unfinished& row) {
+    return fmt::format("({} {} {}/{} {} {}{}{} {})", row.id, to_string(row.state), row.failures,
+                       row.attempts, to_string(row.concurrency), row.key,
+                       row.suspect ? " suspect" : "", row.delay == endless ? " later" : "",
+                       row.error);
+}
+
+std::string text_of(const std::vector<ExceptionInfo>& rows, Time now) {
+    std::string text;
+    for (const ExceptionInfo& row : rows) {
+        const char* due = row.due_at > now + endless / 2 ? "later" : "now";
+        text += fmt::format("  {} {} attempts {} suspect {} key {} due {} error {}\n",
+                            row.message_id, to_string(row.state), row.attempts, row.suspect,
+                            row.key, row.due_at ? due : "never", row.last_error);
+    }
+    return text;
+}
+
+std::vector<MessageId> pending_ids(const backend::ClaimedRange& range) {
+    std::vector<MessageId> all(range.ids.high - range.ids.low);
+    std::iota(all.begin(), all.end(), range.ids.low + 1);
+    return range.pending.value_or(all);
+}
+
+}  // namespace weir::test::differential
