@@ -1,0 +1,154 @@
+// What must hold of each change to the tables.
+#include <algorithm>
+
+#include "simulation/judge.hpp"
+
+namespace weir::test::simulation {
+
+void Judge::claimed(const Owner& owner, backend::Token lease) {
+    const model::Group& group = tables_of(owner.group);
+    for (MessageId id = 1; id <= group.claimed; ++id) {
+        const Subject subject{owner.group, id};
+        History& known = history(subject);
+        if (known.place.kind == Place::Kind::finished) {
+            continue;
+        }
+        const Place before = std::exchange(known.place, place_of(subject));
+        if (known.place.token == before.token) {
+            continue;
+        }
+        known.run = nullptr;
+        known.lease = nullptr;
+        if (known.place.token == lease) {
+            known.lease = &(leases_[lease] = {&owner, group.spec.config.filter});
+            known.superseded_when_claimed = stream().superseded(message(subject));
+        }
+        if (before.token != backend::Token{}) {
+            ++world_.counts["message taken over"];
+            require(!world_.scenario.calm(), subject, "leases", "lost its lease with no fault");
+        }
+    }
+}
+
+void Judge::recorded(const Owner& owner, backend::Token lease) {
+    const auto& outbox = world_.database.tables().outbox;
+    std::vector<std::string_view> emits;
+    for (; emits_seen_ < outbox.size(); ++emits_seen_) {
+        emits.push_back(outbox[emits_seen_].message->payload);
+    }
+    for (auto& [id, known] : groups_.at(owner.group)) {
+        const Subject subject{owner.group, id};
+        const Place after = place_of(subject);
+        if (after == known.place) {
+            continue;
+        }
+        require(known.lease != nullptr && known.lease == model::find_in(leases_, lease), subject,
+                "fencing", "was changed under a lease that didn't hold it");
+        if (after.token == backend::Token{}) {
+            if (after.kind == Place::Kind::finished) {
+                check_finish(subject, emits);
+            } else {
+                check_unfinished(subject, after);
+            }
+            known.lease = nullptr;
+            known.run = nullptr;
+        }
+        known.place = after;
+    }
+    if (!emits.empty()) {
+        throw BrokenPromise("emits",
+                            fmt::format("that of run {} is stored without its success", emits[0]));
+    }
+}
+
+// Takes the message's own emit out of `emits`.
+void Judge::check_finish(Subject subject, std::vector<std::string_view>& emits) {
+    History& known = history(subject);
+    const Run* run = known.run;
+    const bool skippable = stream().superseded(message(subject)) ||
+                           (known.place.kind == Place::Kind::in_range && !admitted(subject));
+    const auto logged = model::within(stream().deliveries, {subject.id - 1, subject.id});
+    const bool as_success = std::ranges::any_of(logged, [&](const auto& entry) {
+        return entry.second.group_id == world_.groups.at(subject.group) &&
+               entry.second.event == DeliveryEvent::success;
+    });
+    if (!as_success) {
+        ++world_.counts["message skipped"];
+        require(skippable, subject, "delivery", "is finished with no success");
+        require(run == nullptr || !run->in_time, subject, "attempts",
+                "has a result that was dropped");
+        return;
+    }
+    require(run != nullptr && run->verdict && run->verdict->outcome == host::Outcome::ok, subject,
+            "delivery", "is recorded as a success that it never had");
+    ++known.attempts_recorded;
+    if (run->emitted) {
+        require(std::erase(emits, std::to_string(run->number)) == 1, subject, "emits",
+                "succeeded, and its emit was not stored once");
+    }
+}
+
+// For a message that is handed back, or left with an exception row.
+void Judge::check_unfinished(Subject subject, const Place& after) {
+    History& known = history(subject);
+    const Place& before = known.place;
+    const int attempts = after.attempts - before.attempts;
+    const int failures = after.failures - before.failures;
+    const bool dead = after.state == ExceptionState::dead;
+    known.attempts_recorded = after.attempts;
+    ++world_.counts[after.kind == Place::Kind::in_range ? "handed back" : to_string(after.state)];
+
+    if (known.run != nullptr && known.run->verdict && (known.run->in_time || attempts > failures)) {
+        check_verdict(subject, after);
+    } else if (known.run != nullptr || (before.expired && before.suspect)) {
+        // It crashed, overran or was cut short, perhaps in a call with others. It may be charged.
+        const bool terminal = known.run != nullptr && known.run->act == Act::fail_for_good;
+        require(attempts == failures && (attempts == 0 || attempts == 1), subject, "attempts",
+                "is charged wrongly for a run that went wrong");
+        require(terminal || dead == (after.failures > max_retries(subject)), subject, "delivery",
+                "is dead with retries left, or alive with none");
+    } else {
+        require(attempts == 0 && failures == 0, subject, "attempts", "is charged without a run");
+        const bool shut_out = before.kind == Place::Kind::exception && !admitted(subject);
+        require(!dead || shut_out, subject, "delivery", "is dead for no reason");
+        world_.counts["dead by a filter"] += dead ? 1 : 0;
+    }
+}
+
+void Judge::check_verdict(Subject subject, const Place& after) {
+    const History& known = history(subject);
+    const host::Verdict& verdict = *known.run->verdict;
+    const bool delayed = verdict.outcome == host::Outcome::delay;
+    require(verdict.outcome != host::Outcome::ok && after.attempts == known.place.attempts + 1 &&
+                after.failures == known.place.failures + (delayed ? 0 : 1),
+            subject, "attempts", "has a result that was not recorded as it was given");
+    const bool dies =
+        verdict.outcome == host::Outcome::terminal || after.failures > max_retries(subject);
+    require(after.state == (dies ? ExceptionState::dead : ExceptionState::ready), subject,
+            "delivery", "is not in the state that its result calls for");
+    const Duration least_backoff =
+        *world_.scenario.groups.at(subject.group).config.message.base_delay * 9 / 10;
+    require(dies || due_at(subject) >=
+                        known.run->settled_at + (delayed ? verdict.delay : least_backoff),
+            subject, "delivery", "is due again too early");
+}
+
+void Judge::check_delivery_log() const {
+    using enum DeliveryEvent;
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+        for (const auto& [id, known] : groups_[group]) {
+            std::int32_t logged = 0;
+            for (const auto& [message_id, row] : model::within(stream().deliveries, {id - 1, id})) {
+                if (row.group_id == world_.groups[group] && row.event != deferred &&
+                    row.event != superseded && row.event != filtered) {
+                    require(row.attempt == ++logged, {group, id}, "attempts",
+                            "has one logged out of turn");
+                }
+            }
+            require(logged == known.attempts_recorded, {group, id}, "attempts",
+                    "has not had each logged once");
+        }
+    }
+}
+
+}  // namespace weir::test::simulation

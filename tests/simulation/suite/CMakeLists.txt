@@ -1,0 +1,2 @@
+weir_add_suite(simulation)
+target_link_libraries(simulation_tests PRIVATE weir_simulation)
