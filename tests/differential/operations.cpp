@@ -245,6 +245,7 @@ Operation Operations::record() {
             joined(write.unfinished), joined(write.emits)),
         [=](const Subject& on) {
             std::vector<backend::Emit> emits;
+            emits.reserve(write.emits.size());
             for (const backend::NewRow& row : write.emits) {
                 emits.push_back({on.stream, row});
             }

@@ -90,7 +90,9 @@ class ModelCoordination final : public Part<backend::Coordination> {
                 standing.push_back(presence.runner);
             }
         }
-        std::ranges::stable_sort(standing, {}, &RunnerInfo::started_at);
+        std::ranges::sort(standing, {}, [](const RunnerInfo& each) {
+            return std::tie(each.started_at, each.id);
+        });
         return standing;
     }
 

@@ -87,8 +87,8 @@ Ids due_rows(const Group& group, bool suspects, Time now) {
             due.push_back(id);
         }
     }
-    std::ranges::stable_sort(due, {},
-                             [&](MessageId id) { return *group.exceptions.at(id).due_at; });
+    std::ranges::sort(due, {},
+                      [&](MessageId id) { return std::pair(*group.exceptions.at(id).due_at, id); });
     return due;
 }
 
@@ -132,8 +132,10 @@ class Choice {
     void consider(MessageId id, const Exception& row) {
         if (blocked(id, row, keys_[row.key])) {
             passed_over.push_back(id);
-        } else if (!row.restricted() || (row.inflight() && habits_.expired_come_together) ||
-                   leaders_.emplace(row.key, id).second) {
+            return;
+        }
+        if (!row.restricted() || (row.inflight() && habits_.expired_come_together) ||
+            leaders_.emplace(row.key, id).second) {
             take(id);
         } else if (MessageId& leader = leaders_.at(row.key); leader < id) {
             passed_over.push_back(id);

@@ -75,7 +75,8 @@ class ModelSchedules final : public Part<backend::Schedules> {
         const Transaction tx = begin(context);
         std::vector<ScheduleInfo> active = all_schedules(*tx);
         std::erase_if(active, [](const ScheduleInfo& each) { return each.suspended; });
-        std::ranges::stable_sort(active, {}, &ScheduleInfo::next_at);
+        std::ranges::sort(active, {},
+                          [](const ScheduleInfo& each) { return std::tie(each.next_at, each.id); });
         backend::DueSchedules found{.now = tx.now};
         for (const ScheduleInfo& schedule : active) {
             if (schedule.next_at > tx.now || found.due.size() == schedules_max) {
