@@ -74,6 +74,26 @@ TEST_CASE("a handler that never returns holds up no group that shared its thread
     CHECK(runner.log("SQL0248").size() == groups);
 }
 
+TEST_CASE("a reload replaces the consumers that share a thread with a call that never returns") {
+    const TestDatabase database(Engine::sqlite);
+    constexpr int groups = 24;
+    const std::string patient = "message.timeout = '1h'\n";
+    // It starts last, so it has to share.
+    const std::string stuck = probe_toml("jobs", "stuck", patient + "bindings = ['stuck']");
+    const Deployment weir(database, groups_toml(groups, patient) + stuck);
+    Process runner = weir.start();
+    runner.wait_for_line("consumer started");
+    const Stream jobs = Client(database.config()).stream("jobs");
+    jobs.produce(probe(R"("outcome":"hang")"), {.routing_key = "stuck"});
+    REQUIRE(eventually([&] { return weir.ledger().size() == 1; }));
+
+    weir.configure(groups_toml(groups, patient + "parallelism = 2") + stuck);
+    runner.signal(SIGHUP);
+    runner.wait_for_line("config reloaded");
+    jobs.produce("1", {.routing_key = "all"});
+    weir.wait_for_ends(groups);
+}
+
 // strace makes each thread of the runner fail to start any more, once it has started so many.
 TEST_CASE("a runner that can start no more threads works with those it has, or says so by code") {
     ON_BOTH_BACKENDS(database);

@@ -11,7 +11,7 @@ using consumer::Engine;
 using consumer::WorkerId;
 using consumer::WorkerOrder;
 
-// How often vacant threads are joined, and starts that are held up are moved.
+// How often vacant threads are joined, and workers whose threads are held up are dealt with.
 constexpr Duration tidy_interval = std::chrono::seconds(1);
 
 }  // namespace
@@ -41,6 +41,19 @@ struct Driver::Worker {
     // Changed under the driver's lock. The worker's own thread reads the handler without it.
     WorkerThreads::Thread* thread = nullptr;
     std::unique_ptr<host::Handler> handler{};
+
+    // Under the driver's lock, around each job that the worker does on its thread.
+    void begin_job() {
+        if (thread != nullptr) {
+            thread->busy_since = steady_now();
+            thread->busy_with = this;
+        }
+    }
+    void end_job() const {
+        if (thread != nullptr) {
+            thread->busy_since.reset();
+        }
+    }
 };
 
 Driver::Driver(Client client)
@@ -154,6 +167,9 @@ void Driver::obey(const ConsumerPtr& consumer, WorkerOrder& order) {
             if (waiting_to_start_.erase(worker) > 0) {
                 threads_.release(*std::exchange(worker->thread, nullptr));
             }
+            if (worker->thread != nullptr) {
+                waiting_to_stop_.insert(worker);
+            }
             (worker->thread != nullptr ? worker->thread->jobs : database_calls_)
                 .post([self, worker] { self->destroy_handler(worker); });
             break;
@@ -190,6 +206,19 @@ void Driver::move_held_up_starts(Instant now) {
     }
 }
 
+// A handler must be destroyed on its own thread. Where another consumer's worker holds that up, the
+// engine is told of the end ahead of time, so that it can replace the worker, or finish.
+void Driver::pass_over_held_up_stops(Instant now) {
+    for (const WorkerPtr& worker : std::vector(waiting_to_stop_.begin(), waiting_to_stop_.end())) {
+        const WorkerThreads::Thread& thread = *worker->thread;
+        if (WorkerThreads::held_up(thread, now) && thread.busy_with != worker.get()) {
+            waiting_to_stop_.erase(worker);
+            worker->consumer->engine.worker_ended(worker->id);
+            step(worker->consumer);
+        }
+    }
+}
+
 void Driver::keep_time(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     for (Instant tidy_at = steady_now() + tidy_interval; !stop.stop_requested();) {
@@ -202,6 +231,7 @@ void Driver::keep_time(const std::stop_token& stop) {
         if (now >= tidy_at) {
             tidy_at = now + tidy_interval;
             move_held_up_starts(now);
+            pass_over_held_up_stops(now);
             threads_.take_vacant().clear();
         }
         const Instant until = timers_.empty() ? tidy_at : std::min(tidy_at, timers_.begin()->first);
@@ -216,7 +246,7 @@ void Driver::create_handler(const WorkerPtr& worker, const WorkerThreads::Thread
         if (worker->thread != thread || waiting_to_start_.erase(worker) == 0) {
             return;  // it has been stopped, or moved to another thread
         }
-        worker->thread->busy_since = steady_now();
+        worker->begin_job();
     }
     std::unique_ptr<host::Handler> handler;
     std::optional<Error> error;
@@ -226,7 +256,7 @@ void Driver::create_handler(const WorkerPtr& worker, const WorkerThreads::Thread
         error = current_error();
     }
     tell(worker->consumer, [&](Engine& engine) {
-        worker->thread->busy_since.reset();
+        worker->end_job();
         worker->handler = std::move(handler);
         if (error) {
             engine.worker_failed(worker->id, *error, steady_now());
@@ -241,21 +271,27 @@ void Driver::run(const WorkerPtr& worker, consumer::Span& span) {
     // Only a thread that others may be waiting for needs to say how long it has been busy.
     if (worker->thread->use == WorkerThreads::Thread::Use::shared) {
         const std::scoped_lock lock(mutex_);
-        worker->thread->busy_since = steady_now();
+        worker->begin_job();
     }
     const bool crashed =
         run_span(span, *worker->handler, client_, worker->consumer->cancel.get_token());
     tell(worker->consumer, [&](Engine& engine) {
         --worker->thread->spans;
-        worker->thread->busy_since.reset();
+        worker->end_job();
         engine.span_ended(worker->id, crashed, steady_now());
     });
 }
 
 // No `kill` can come any more, since a stop is a worker's last order.
 void Driver::destroy_handler(const WorkerPtr& worker) {
+    {
+        const std::scoped_lock lock(mutex_);
+        waiting_to_stop_.erase(worker);
+        worker->begin_job();
+    }
     worker->handler.reset();
     tell(worker->consumer, [&](Engine& engine) {
+        worker->end_job();
         if (worker->thread != nullptr) {
             threads_.release(*worker->thread);
         }

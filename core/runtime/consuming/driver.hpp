@@ -52,6 +52,7 @@ class Driver : public std::enable_shared_from_this<Driver> {
     void obey(const ConsumerPtr& consumer, consumer::WorkerOrder& order);
     void post_start(const WorkerPtr& worker, bool unshared);
     void move_held_up_starts(Instant now);
+    void pass_over_held_up_stops(Instant now);
 
     // These run on the driver's other threads.
     void keep_time(const std::stop_token& stop);
@@ -66,6 +67,7 @@ class Driver : public std::enable_shared_from_this<Driver> {
     consumer::SuspectGate gate_;
     WorkerThreads threads_;
     std::set<WorkerPtr> waiting_to_start_;
+    std::set<WorkerPtr> waiting_to_stop_;
     std::set<std::pair<Instant, ConsumerPtr>> timers_;
     Instant clock_wakes_at_;
     std::condition_variable_any timers_changed_;

@@ -25,6 +25,7 @@ class WorkerThreads {
         std::size_t workers = 0;
         std::size_t spans = 0;              // that it runs, or that wait for it
         std::optional<Instant> busy_since;  // when its present job began
+        const void* busy_with = nullptr;    // the worker whose job that is
     };
 
     // Each gives the thread for one more worker, or throws std::system_error. The first worker of a
@@ -38,7 +39,7 @@ class WorkerThreads {
     // The threads that have no worker left, for the caller to join.
     [[nodiscard]] std::list<Thread> take_vacant() { return std::exchange(vacant_, {}); }
 
-    // Whether a worker that has yet to start on `thread` had better start on another.
+    // Whether the thread's present job has taken too long for other workers to wait for it.
     [[nodiscard]] static bool held_up(const Thread& thread, Instant now);
 
   private:
