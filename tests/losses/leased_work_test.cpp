@@ -47,6 +47,13 @@ struct Direct {
     GroupInfo group;
 };
 
+void await_waiters(const TestDatabase& database, int count) {
+    REQUIRE(eventually([&] {
+        return database.session().number(
+                   "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'") == count;
+    }));
+}
+
 }  // namespace
 
 TEST_CASE("no one record holds more than a bounded share of a range's emits") {
@@ -114,13 +121,6 @@ TEST_CASE("retention and a destroy take their locks in one order") {
     weir.put("1", 3);
     const Direct direct(database, weir);
     direct.fail_up_to(3);
-    const auto await_waiters = [&](int count) {
-        REQUIRE(eventually([&] {
-            return database.session().number(
-                       "SELECT count(*) FROM pg_stat_activity WHERE "
-                       "wait_event_type = 'Lock'") == count;
-        }));
-    };
 
     // Both line up behind the group's lock, the destroy first.
     const SqlSession outside = database.session();
@@ -130,13 +130,41 @@ TEST_CASE("retention and a destroy take their locks in one order") {
         whole_stream ? direct.backend.streams().destroy({}, direct.group.stream_id)
                      : direct.backend.groups().destroy({}, direct.group.id);
     });
-    await_waiters(1);
+    await_waiters(database, 1);
     auto expiring = std::async(std::launch::async, [&] { return direct.drop_everything(); });
-    await_waiters(2);
+    await_waiters(database, 2);
     outside.run("ROLLBACK");
 
     CHECK_NOTHROW(destroying.get());
     CHECK(expiring.get().removed == (whole_stream ? 0 : 3));
+}
+
+TEST_CASE("retention that is under way removes nothing that a rewind is about to replay") {
+    const TestDatabase database(Engine::postgres);
+    const Drill weir(database, "");
+    weir.put("1", 3);
+    const Direct direct(database, weir);
+    direct.fail_up_to(3);
+
+    // Retention has read the cursor when it comes to wait for the messages' table.
+    const SqlSession outside = database.session();
+    outside.run(R"(BEGIN; DO $$ BEGIN
+        EXECUTE (SELECT format('LOCK weir.log_%s_%s_%s', stream_id, low, high)
+                 FROM weir.partitions ORDER BY low LIMIT 1);
+        END $$)");
+    auto expiring = std::async(std::launch::async, [&] {
+        return direct.backend.upkeep().expire({}, {direct.group.stream_id, 0s, false, 100});
+    });
+    await_waiters(database, 1);
+    auto rewinding = std::async(
+        std::launch::async, [&] { direct.backend.repair().rewind({}, direct.group.id, 1, false); });
+    await_waiters(database, 2);
+    outside.run("ROLLBACK");
+
+    CHECK(expiring.get().removed == 0);
+    rewinding.get();
+    weir.drain();
+    CHECK(weir.succeeded_ids() == ids_up_to(3));
 }
 
 }  // namespace leased_work_test

@@ -23,9 +23,8 @@ DROP ROUTINE IF EXISTS
     weir.write_results;
 DROP TYPE IF EXISTS weir.selector, weir.results;
 
--- Release 1 left these rows behind when it destroyed a stream or a group.
+-- Release 1 left these rows behind when it destroyed a stream or a group, or dropped a partition.
 DELETE FROM weir.exception_summaries WHERE group_id NOT IN (SELECT id FROM weir.group_rows);
-INSERT INTO weir.remains
-SELECT stream_id, 0, 'freed_ids' FROM weir.retention_positions
-WHERE stream_id NOT IN (SELECT id FROM weir.streams) ON CONFLICT DO NOTHING;
+DELETE FROM weir.freed_ids f WHERE NOT EXISTS (
+    SELECT FROM weir.partitions p WHERE p.stream_id = f.stream_id AND f.id > p.low AND f.id <= p.high);
 DELETE FROM weir.retention_positions WHERE stream_id NOT IN (SELECT id FROM weir.streams);

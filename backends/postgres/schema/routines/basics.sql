@@ -9,7 +9,7 @@
 --
 -- Advisory locks are taken in this order, and any of them before the rows that it guards:
 --   1. the catalog (weir.format), to declare, rename or destroy
---   2. a stream's upkeep (weir.heads), to delete its old rows
+--   2. a stream's upkeep (weir.heads), to delete its old rows or to rewind a group
 --   3. a stream (weir.streams), to append
 --   4. a stream's partitions (weir.partitions), to make one
 --   5. groups (weir.group_rows), by ascending id

@@ -81,6 +81,8 @@ DECLARE
     forward boolean;
 BEGIN
     CALL routine.begin_write();
+    -- Retention reads the cursors and then the exceptions, and must not see this happen in between.
+    PERFORM routine.lock('weir.heads', stream_id) FROM weir.group_rows WHERE id = p_group;
     grp := routine.lock_group(p_group);
     v_now := weir.now();
     SELECT * INTO cur FROM routine.cursor_of(grp.id);
