@@ -36,12 +36,10 @@ std::size_t make_room_for_connections() {
     return std::min(files.rlim_cur / 2, connections_ceiling);
 }
 
-// A program that a handler starts would otherwise hold the socket open.
-void close_on_exec(int socket) { ::fcntl(socket, F_SETFD, FD_CLOEXEC); }
-
 tcp::acceptor listen_at(asio::io_context& io, const tcp::endpoint& endpoint) {
     tcp::acceptor acceptor(io, endpoint.protocol());
-    close_on_exec(acceptor.native_handle());
+    ::fcntl(acceptor.native_handle(), F_SETFD, FD_CLOEXEC);
+    acceptor.non_blocking(true);
     acceptor.set_option(tcp::acceptor::reuse_address(true));
     acceptor.set_option(tcp::no_delay(true));  // its connections inherit this
     if (endpoint.address().is_v6()) {
@@ -113,8 +111,8 @@ class Listener::Server {
         asio::steady_timer pause(io_);
         while (!shared_.stopping) {
             try {
-                tcp::socket socket = co_await acceptor_.async_accept(asio::use_awaitable);
-                admit(std::move(socket));
+                co_await acceptor_.async_wait(tcp::acceptor::wait_read, asio::use_awaitable);
+                accept_one();
                 continue;
             } catch (...) {
                 shared_.logger.failure(
@@ -127,8 +125,19 @@ class Listener::Server {
         }
     }
 
+    // Asio's accept can't set close-on-exec in the same step, so a program that a handler started
+    // just then would hold the socket open.
+    void accept_one() {
+        const tcp protocol = acceptor_.local_endpoint().protocol();
+        const int socket = ::accept4(acceptor_.native_handle(), nullptr, nullptr, SOCK_CLOEXEC);
+        if (socket >= 0) {
+            admit(tcp::socket(io_, protocol, socket));
+        } else if (errno != EAGAIN && errno != ECONNABORTED) {
+            throw std::system_error(errno, std::generic_category());
+        }
+    }
+
     void admit(tcp::socket socket) {
-        close_on_exec(socket.native_handle());
         if (shared_.connections < connections_max_) {
             auto connection = std::make_shared<Connection>(ByteStream(std::move(socket)), shared_);
             asio::co_spawn(io_, Connection::serve(std::move(connection)), asio::detached);
