@@ -11,7 +11,7 @@ LIBPQXX ?= 7
 TESTS ?= .
 MESSAGES ?= 10000000
 
-.PHONY: build run test lint bench chaos docs package format clean configure
+.PHONY: build run check check-sanitized test lint bench chaos docs package format clean configure
 .PHONY: fuzz sanitize test-postgres test-libraries test-upgrade bench-upgrade release-1
 
 build: configure  ## Build the runner and its plugins
@@ -19,6 +19,20 @@ build: configure  ## Build the runner and its plugins
 
 run: build  ## Run the demo, on SQLite
 	@scripts/demo
+
+# The suites that use no database.
+pure_targets = unit_tests engine_tests simulation_tests
+pure_tests = ^(unit|engine|simulation)\.
+
+check: configure  ## Run the tests that need no server or browser
+	cmake --build $(BUILD) -j $(JOBS) --target $(pure_targets) backend_tests weir_model_plugin
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error -j $(JOBS) \
+	    -R '$(pure_tests)|^backend\.(model|sqlite)$$'
+
+check-sanitized:  ## Run the unit tests and the simulation under the address and undefined-behaviour sanitizers
+	@scripts/need build
+	BUILD_TYPE=None TARGETS="$(pure_targets)" WEIR_SEEDS=$(or $(SEEDS),100) \
+	    scripts/sanitize $(BUILD)/check-sanitized address -R '$(pure_tests)'
 
 test: configure  ## Run every test, on SQLite and on a throw-away PostgreSQL
 	@scripts/need test
@@ -66,7 +80,7 @@ lint: configure  ## Check formatting, and run the linters
 	cmake --build $(BUILD) -j $(JOBS) --target all tests
 	@scripts/lint
 
-bench: configure  ## Measure Weir beside its peers and the bare databases. CASES="batch" runs just that
+bench: configure release-1  ## Measure Weir beside its peers and the bare databases. CASES="batch" runs just that
 	@scripts/need bench
 	@scripts/need-npm tests/bench/graphile
 	cmake --build $(BUILD) -j $(JOBS) --target all bench
