@@ -130,13 +130,19 @@ TEST_CASE("new routines are installed with no change to the tables") {
     ON_BOTH_BACKENDS(database);
     const Deployment weir(database, jobs);
     weir.ok({"apply"});
+    const auto triggers = [&] {
+        return database.sql(database.is_sqlite()
+                                ? "SELECT name FROM sqlite_schema WHERE type = 'trigger' ORDER BY 1"
+                                : "SELECT tgname FROM pg_trigger ORDER BY 1");
+    };
+    const auto at_first = triggers();
     // As the version before would have left them.
     database.sql(fmt::format("UPDATE {0} SET routines = {1}, routines_from = {1}",
                              database.table("format"), routines_version - 1));
     database.sql(database.is_sqlite() ? "DROP TRIGGER weir_outbox_fields" : R"(
         DO $$ BEGIN
-            EXECUTE (SELECT 'DROP ROUTINE ' || string_agg(oid::regprocedure::text, ',') FROM pg_proc
-                     WHERE pronamespace = 'weir'::regnamespace AND proname ~ '^r\d+_');
+            EXECUTE (SELECT 'DROP ROUTINE ' || string_agg(oid::regprocedure::text, ',') || ' CASCADE'
+                     FROM pg_proc WHERE pronamespace = 'weir'::regnamespace AND proname ~ '^r\d+_');
             EXECUTE (SELECT 'DROP TYPE ' || string_agg(oid::regtype::text, ',') FROM pg_type
                      WHERE typnamespace = 'weir'::regnamespace AND typname ~ '^r\d+_');
         END $$)");
@@ -146,6 +152,7 @@ TEST_CASE("new routines are installed with no change to the tables") {
     CHECK(tables["version"] == Value(format_version));
     CHECK(tables["routines"] == Value(routines_version));
     CHECK(tables["finished"] == Value(false));
+    CHECK(triggers() == at_first);
     weir.produce("jobs", {"1"});
     CHECK_THROWS_WITH(
         database.sql(database.is_sqlite() ? "INSERT INTO weir_outbox (stream) VALUES ('jobs')"
