@@ -1,6 +1,9 @@
+#include <malloc.h>
+
 #include <filesystem>
 #include <thread>
 
+#include <weir/limits.hpp>
 #include <weir/runtime.hpp>
 
 #include "cli/invocation.hpp"
@@ -22,7 +25,15 @@ void reload(Runtime& runtime, const std::string& file, const Logger& logger) {
     }
 }
 
+// A drain allocates and frees a few megabytes for each claim. By default malloc gives them back to
+// the kernel every time, and faulting them in again costs about a tenth of the rate.
+void keep_freed_memory() {
+    ::mallopt(M_MMAP_THRESHOLD, 4 * limits::mib);
+    ::mallopt(M_TRIM_THRESHOLD, 8 * limits::mib);
+}
+
 void serve(Invocation& invocation, const Config& config, Signals& signals) {
+    keep_freed_memory();
     const RunMode mode = invocation.has("drain") ? RunMode::drain : RunMode::serve;
     Runtime runtime(config, invocation.logger(), mode);
     // A drain may run beside a service with the same config, whose port it must leave alone.
