@@ -80,7 +80,7 @@ inline constexpr std::size_t listing_page_rows = 200;
 // The HTTP server.
 inline constexpr std::size_t http_head_bytes_max = 32 * kib;  // the request line and headers
 inline constexpr std::size_t http_rows_max = 1000;
-inline constexpr std::size_t http_database_calls_max = 2;  // at once, by the API, other than produce
+inline constexpr std::size_t http_database_calls_max = 2;  // at once by the API, besides produce
 
 // Logging.
 inline constexpr std::size_t preceding_records_max = 64;
