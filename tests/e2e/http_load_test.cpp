@@ -181,6 +181,7 @@ TEST_CASE("requests that wait together share a commit, and each gets its own ans
 
     proxy.stall();
     std::vector<HttpConnection> good;
+    good.reserve(100);
     for (int i = 0; i < 100; ++i) {
         good.push_back(sent(http.port, "POST " + messages, std::to_string(i)));
     }
