@@ -58,14 +58,20 @@ void Flow::unqueue(const std::string& /*name*/, const Queued& message) {
     group_.queue.erase(message.id);
 }
 
-std::size_t Flow::held_under(Token token) {
-    if (const Range* range = group_.range_with(token); range != nullptr) {
-        const auto ids = static_cast<std::size_t>(range->ids.high - range->ids.low);
-        return range->expires_at <= now_ ? 0 : range->pending.value_or(Ids(ids)).size();
+std::map<Token, std::size_t> Flow::live_leases() {
+    std::map<Token, std::size_t> leases;
+    for (const auto& [low, range] : group_.ranges) {
+        if (range.expires_at > now_) {
+            const auto ids = static_cast<std::size_t>(range.ids.high - low);
+            leases[range.token] = range.pending ? range.pending->size() : ids;
+        }
     }
-    return static_cast<std::size_t>(std::ranges::count_if(group_.exceptions, [&](const auto& row) {
-        return row.second.token == token && !row.second.due(now_);
-    }));
+    for (const auto& [id, row] : group_.exceptions) {
+        if (row.inflight() && !row.due(now_)) {
+            ++leases[row.token];
+        }
+    }
+    return leases;
 }
 
 std::optional<Time> Flow::lease_end(MessageId id) {

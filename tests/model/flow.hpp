@@ -27,7 +27,7 @@ class Flow final : private backend::GateStore {
     void enqueue(const std::string& name, const backend::Queued& message) override;
     void unqueue(const std::string& name, const backend::Queued& message) override;
     std::int64_t queued() override { return std::ssize(group_.queue); }
-    std::size_t held_under(Token token) override;
+    std::map<Token, std::size_t> live_leases() override;
     std::optional<Time> lease_end(MessageId id) override;
     IdRange unclaimed() override { return {group_.claimed, stream_.info.head}; }
     void set_claimed(MessageId id) override { group_.claimed = id; }

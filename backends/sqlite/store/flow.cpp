@@ -41,7 +41,9 @@ Flow::Flow(Transaction& tx, const Cursor& cursor, const ExceptionClaim* request)
 
 void Flow::lease_exceptions() {
     keeper_.lease_exceptions(*request_);
-    if (held_under(request_->claim.token) > 0) {
+    if (tx_.any(R"(SELECT 1 FROM weir_exception INDEXED BY weir_exception_token
+                   WHERE group_id = ?1 AND token = ?2)",
+                cursor_.group, request_->claim.token)) {
         note_group_lease(tx_, request_->claim);
     }
     count_queued(tx_, cursor_.group, std::exchange(queued_change_, 0));
@@ -135,14 +137,18 @@ std::int64_t Flow::queued() {
            queued_change_;
 }
 
-std::size_t Flow::held_under(Token token) {
-    return *tx_.value<std::size_t>(
-        R"(SELECT coalesce(
-               (SELECT coalesce(json_array_length(pending), high - low) FROM weir_range
-                WHERE group_id = ?1 AND token = ?2 AND expires_at > ?3),
-               (SELECT count(*) FROM weir_exception INDEXED BY weir_exception_token
-                WHERE group_id = ?1 AND token = ?2 AND due_at > ?3)))",
-        cursor_.group, token, tx_.now());
+std::map<Token, std::size_t> Flow::live_leases() {
+    std::map<Token, std::size_t> leases;
+    for (const auto [token, held] : tx_.query<Token, std::size_t>(
+             R"(SELECT token, coalesce(json_array_length(pending), high - low) FROM weir_range
+                WHERE group_id = ?1 AND expires_at > ?2
+                UNION ALL
+                SELECT token, count(*) FROM weir_exception INDEXED BY weir_exception_token
+                WHERE group_id = ?1 AND token IS NOT NULL AND due_at > ?2 GROUP BY token)",
+             cursor_.group, tx_.now())) {
+        leases.emplace(token, held);
+    }
+    return leases;
 }
 
 std::optional<Time> Flow::lease_end(MessageId id) {

@@ -30,7 +30,7 @@ class Flow final : private GateStore {
     void enqueue(const std::string& name, const Queued& message) override;
     void unqueue(const std::string& name, const Queued& message) override;
     std::int64_t queued() override;
-    std::size_t held_under(Token token) override;
+    std::map<Token, std::size_t> live_leases() override;
     std::optional<Time> lease_end(MessageId id) override;
     IdRange unclaimed() override { return {cursor_.claimed, cursor_.head}; }
     void set_claimed(MessageId id) override;

@@ -223,10 +223,14 @@ bool Gatekeeper::written_ahead() const { return gate_.written_at > now_ + limits
 bool Gatekeeper::queues() const { return config_.flow.fair() || gate_.tenants_paused_until > now_; }
 
 std::vector<LiveGrant> Gatekeeper::live_grants() {
+    if (gate_.grants.empty()) {
+        return {};
+    }
+    const std::map<Token, std::size_t> leases = store_.live_leases();
     std::vector<LiveGrant> live;
     for (const SlotGrant& grant : gate_.grants) {
-        if (const std::size_t held = store_.held_under(grant.token); held > 0) {
-            live.push_back({grant, held});
+        if (const auto lease = leases.find(grant.token); lease != leases.end()) {
+            live.push_back({grant, lease->second});
         }
     }
     return live;

@@ -50,8 +50,8 @@ class GateStore {
     virtual void unqueue(const std::string& name, const Queued& message) = 0;
     [[nodiscard]] virtual std::int64_t queued() = 0;
 
-    // Under a lease that has not run out: how many messages it holds, and when a row's ends.
-    [[nodiscard]] virtual std::size_t held_under(Token token) = 0;
+    // Of the leases that have not run out: how many messages each holds, and when a row's ends.
+    [[nodiscard]] virtual std::map<Token, std::size_t> live_leases() = 0;
     [[nodiscard]] virtual std::optional<Time> lease_end(MessageId id) = 0;
 
     // The ids above the cursor, and a move of it.
