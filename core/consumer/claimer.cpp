@@ -7,15 +7,13 @@
 #include "consumer/codes.hpp"
 #include "consumer/notices.hpp"
 #include "consumer/plan.hpp"
+#include "consumer/unanswered.hpp"
 
 namespace weir::consumer {
 namespace {
 
 // Beyond one for each worker: those read ahead, and those that wait to be recorded.
 constexpr std::size_t spare_batches_max = 8;
-
-// The tries that a claim names. Any earlier one that got a lease leaves it to run out.
-constexpr std::size_t unanswered_max = 64;
 
 // How long messages go on starting with no word of whether the group has been paused.
 constexpr Duration pause_check_interval = std::chrono::milliseconds(500);
@@ -130,10 +128,7 @@ bool Claimer::end_claim(Kind kind, Line& line, const std::optional<Error>& error
     }
     line.under_way = false;
     if (error->is(codes::reply_lost)) {
-        line.unanswered.push_back(*std::exchange(line.token, std::nullopt));
-        if (line.unanswered.size() > unanswered_max) {
-            line.unanswered.erase(line.unanswered.begin());
-        }
+        note_unanswered(line.unanswered, *std::exchange(line.token, std::nullopt));
     }
     config_outdated_ = config_outdated_ || error->is(codes::config_changed);
     note_failure(kind, line.retry, *error);

@@ -173,7 +173,8 @@ Result after_expiry(Standing before, bool too_often, const Options& options, dou
         charge(result, options, jitter, now);
         result.event =
             result.state == ExceptionState::dead ? DeliveryEvent::killed : DeliveryEvent::expired;
-        result.error = "the lease ran out while this message ran alone: it may crash the runner";
+        result.error =
+            "the lease ran out while this message ran alone: it may crash the runner or worker";
     }
     return result;
 }

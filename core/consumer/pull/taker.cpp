@@ -5,15 +5,13 @@
 #include "consumer/codes.hpp"
 #include "consumer/notices.hpp"
 #include "consumer/plan.hpp"
+#include "consumer/unanswered.hpp"
 #include "model/token.hpp"
 
 namespace weir::consumer {
 namespace {
 
 constexpr std::size_t claim_ids_max = 10'000;
-
-// Any earlier try that got a lease leaves it to run out.
-constexpr std::size_t unanswered_max = 16;
 
 BatchPtr new_batch(const Taker::Order& order, const backend::Claim& claim, Batch::Claimed claimed) {
     claimed.token = claim.token;
@@ -78,12 +76,9 @@ Taker::Taken Taker::take(const Order& order) {
         }
     } catch (const Error& error) {
         if (error.is(codes::reply_lost)) {
-            unanswered_.push_back(*std::exchange(token_, std::nullopt));
+            note_unanswered(unanswered_, *std::exchange(token_, std::nullopt));
             if (next_token_) {
-                unanswered_.push_back(*next_token_);
-            }
-            while (unanswered_.size() > unanswered_max) {
-                unanswered_.erase(unanswered_.begin());
+                note_unanswered(unanswered_, *next_token_);
             }
         }
         next_token_.reset();
