@@ -52,8 +52,9 @@ std::string ApiConnection::receive() {
     return std::move(reply.body);
 }
 
-PlainWorker::PlainWorker(const PullRig& rig, std::size_t count) : rig_(rig), ids_(count) {
-    rig.jobs().declare({}, {.name = "workers"});
+PlainWorker::PlainWorker(const PullRig& rig, std::size_t count, const GroupConfig& config)
+    : rig_(rig), ids_(count) {
+    rig.jobs().declare({}, {.name = "workers", .config = config});
 }
 
 void PlainWorker::pull(ApiConnection& connection, std::size_t max, std::string_view name) {

@@ -52,7 +52,7 @@ class ApiConnection {
 class PlainWorker {
   public:
     // It declares the group, and expects the messages from 1 to `count`.
-    PlainWorker(const PullRig& rig, std::size_t count);
+    PlainWorker(const PullRig& rig, std::size_t count, const GroupConfig& config = {});
 
     // Sends a pull, on a connection of the caller's, so that many can wait at once.
     static void pull(ApiConnection& connection, std::size_t max, std::string_view name);

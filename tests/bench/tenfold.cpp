@@ -34,8 +34,7 @@ double rate_by_pull_size(Engine engine, std::size_t size) {
 double rate_of_open_leases(Engine engine, std::size_t count, const GroupConfig& config) {
     const test::TestDatabase database = durable_database(engine);
     const PullRig rig(database);
-    PlainWorker worker(rig, count);
-    rig.jobs().declare({}, {.name = "workers", .config = config});
+    PlainWorker worker(rig, count, config);
     rig.jobs().produce({}, std::span<const Message>(batch_of_messages(count)).first(count));
     ApiConnection connection(rig);
     const double rate = per_second(count, [&] {

@@ -42,7 +42,7 @@ async function run(message) {
   const { attempt, headers, signal } = message;
   const startedAt = (Date.now() + 1) * 1000;
   writeNote(STARTED, message, startedAt, startedAt);
-  await sleep(headers.fate === "overdue" && attempt === 1 ? 60_000 : 80, undefined, { signal });
+  await sleep(headers.fate === "overdue" && attempt === 1 ? 60_000 : 300, undefined, { signal });
   const endedAt = Date.now() * 1000;
   const failure = failureOf(headers.fate, attempt);
   if (failure) {

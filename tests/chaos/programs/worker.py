@@ -14,6 +14,9 @@ import weir
 STARTED, SUCCEEDED, FAILED = 5, 6, 7
 NOTE = struct.Struct("=BxBx??xxiiixxxxqqqq")  # Note, in note.hpp
 PROCESS = int(os.environ["CHAOS_PROCESS"])
+# A slot is also held from the claim to the start, and from the end to the settle. A run must outlast
+# those, on a busy server, for the journal to show every slot in use at once.
+RUN_SECONDS = 0.3
 
 app = weir.App()
 journal = os.open("journal", os.O_WRONLY)
@@ -34,7 +37,7 @@ async def run(message):
 
     note(STARTED, started_at)
     fate = headers["fate"]
-    await asyncio.sleep(60 if fate == "overdue" and attempt == 1 else 0.08)
+    await asyncio.sleep(60 if fate == "overdue" and attempt == 1 else RUN_SECONDS)
     ended_at = now()
     if fate == "delayed" and attempt == 1:
         failure = weir.Later("50ms")
