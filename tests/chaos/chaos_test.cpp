@@ -328,6 +328,23 @@ void check_report_of_breach(Cluster& cluster, const Evidence& evidence) {
     }
 }
 
+void check_crash_in_stop(Evidence evidence) {
+    constexpr const char* rule = "an attempt runs twice only if its lease was lost";
+    Note crash = success(evidence, GroupName::exclusive);
+    crash.kind = Kind::started;
+    crash.process = evidence.ends.rbegin()->first + 1;
+    crash.at = crash.started_at -= 2;
+    while (fate_of(crash.serial) != Fate::crashing) {
+        ++crash.serial;
+    }
+    evidence.notes.push_back(crash);
+    std::optional<Stamp>& stop = evidence.ends[crash.process].asked_to_stop_at;
+    stop = crash.at + hour;
+    CHECK(judge(evidence).breaches.contains(rule));
+    stop = crash.at + 1;
+    CHECK_FALSE(judge(evidence).breaches.contains(rule));
+}
+
 }  // namespace
 
 TEST_CASE("every promise holds through a fault of each kind, and each check can fail") {
@@ -349,5 +366,6 @@ TEST_CASE("every promise holds through a fault of each kind, and each check can 
         forge(forged);
         CHECK(judge(forged).breaches.contains(rule));
     }
+    check_crash_in_stop(evidence);
     check_report_of_breach(cluster, evidence);
 }

@@ -137,7 +137,7 @@ test::Process Cluster::start_worker(Role role, test::ProcessOptions options) con
 
 void Cluster::launch(Seat& seat) {
     seat.number = ++launched_;
-    seat.asked_to_stop = false;
+    seat.asked_to_stop_at.reset();
     test::ProcessOptions options = options_through(seat.proxy);
     options.env[process_variable] = std::to_string(seat.number);
     if (seat.role == Role::runner) {
@@ -188,14 +188,15 @@ void Cluster::bury(Seat& seat) {
     }
     const test::Finished end = seat.process->wait();
     logs_.write(seat.log_name, end.err);
+    evidence_.ends[seat.number].asked_to_stop_at = seat.asked_to_stop_at;
     // A runner exits 1 if it can't reach its database at the start, and a stop may come before it
     // handles signals.
     const bool never_started =
         seat.role == Role::runner &&
-        (end.status == 1 || (seat.asked_to_stop && end.status == 128 + SIGTERM)) &&
+        (end.status == 1 || (seat.asked_to_stop_at && end.status == 128 + SIGTERM)) &&
         end.err.find("consumer started") == std::string::npos;
     if (!evidence_.ends[seat.number].killed && !never_started &&
-        !(seat.asked_to_stop && end.status == 0)) {
+        !(seat.asked_to_stop_at && end.status == 0)) {
         evidence_.mishaps.push_back(fmt::format("process {} ended with status {}: {}", seat.number,
                                                 end.status, last_lines(end.err)));
     }

@@ -27,14 +27,15 @@ struct Seat {
     std::int32_t number = 0;  // of the process, as in its notes
     std::string log_name{};   // of the file that will keep its stderr
     int http_port = 0;        // of a runner
-    bool asked_to_stop = false;
+    std::optional<Stamp> asked_to_stop_at{};
 
     [[nodiscard]] bool is_worker() const { return role == Role::python || role == Role::node; }
     [[nodiscard]] bool is_producer() const { return role != Role::runner && !is_worker(); }
 
     // A second signal would end it at once.
     void ask_to_stop() {
-        if (process && !std::exchange(asked_to_stop, true)) {
+        if (process && !asked_to_stop_at) {
+            asked_to_stop_at = stamp_now();
             process->signal(SIGTERM);
         }
     }

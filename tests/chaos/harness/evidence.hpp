@@ -25,6 +25,7 @@ struct Loss {
 
 struct ProcessEnd {
     bool killed = false;
+    std::optional<Stamp> asked_to_stop_at{};
     std::vector<Loss> losses{};
 };
 

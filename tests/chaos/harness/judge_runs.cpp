@@ -136,7 +136,8 @@ class RunsJudge {
                     continue;
                 }
                 repeat = true;
-                if (earlier.timely() && later->timely() && !lost(delivery, earlier, *later)) {
+                if (earlier.timely() && later->timely() && !lost(delivery, earlier, *later) &&
+                    !crashed_in_stop(delivery, earlier, *later)) {
                     verdict_.breach("an attempt runs twice only if its lease was lost",
                                     describe_run(delivery, earlier) + ", then " +
                                         describe_run(delivery, *later),
@@ -160,6 +161,17 @@ class RunsJudge {
                    return loss.group == delivery.first && loss.low < delivery.second &&
                           delivery.second <= loss.high && (expired || loss.handed_back);
                });
+    }
+
+    // A worker process that is killed as its runner stops costs its message no attempt.
+    [[nodiscard]] bool crashed_in_stop(const Delivery& delivery, const Run& earlier,
+                                       const Run& later) const {
+        if (delivery.first != GroupName::exclusive || fate_of(earlier.serial) != Fate::crashing ||
+            earlier.ended_at != 0) {
+            return false;
+        }
+        const std::optional<Stamp> stop = evidence_.ends.at(earlier.process).asked_to_stop_at;
+        return stop && *stop < later.started_at;
     }
 
     // A lost lease repeats a stretch of a key, as in 1 2 3 2 3. So a message starts only after the
