@@ -113,8 +113,9 @@ TEST_CASE("a plugin with a thread_local, an inline static and a throw exits clea
             consumer_toml("g", test_handler("sanitized"),
                           isolation + "parallelism = 2\n"
                                       "message = { base_delay = '1ms', max_retries = 1 }"));
-    const ProcessOptions sanitized{
-        .env = {{"LD_PRELOAD", ASAN_LIBRARY}, {"ASAN_OPTIONS", std::nullopt}}};
+    const ProcessOptions sanitized{.env = {{"LD_PRELOAD", ASAN_LIBRARY},
+                                           {"ASAN_OPTIONS", std::nullopt},
+                                           {"UBSAN_OPTIONS", std::nullopt}}};
     weir.ok({"apply"});
     weir.produce("jobs", numbers(8));
 
