@@ -73,7 +73,9 @@ TEST_CASE("every route is described, with its parameters and its reply") {
 
     const Texts produce = column(
         description["paths"]["/api/v1/streams/{stream}/messages"]["post"]["parameters"], "name");
-    CHECK_THAT(produce, Catch::Contains(Texts{"stream", "many", "header", "max_retries"}));
+    for (const std::string name : {"stream", "many", "header", "max_retries"}) {
+        CHECK_THAT(produce, Catch::Matchers::VectorContains(name));
+    }
     const Value& stream = description["components"]["schemas"]["StreamDeclaration"]["properties"];
     CHECK(stream["max_payload_bytes"]["maximum"] == Value(limits::payload_bytes_max));
     CHECK(stream["idempotency_key_ttl"]["default"] == Value("1d"));

@@ -90,7 +90,8 @@ TEST_CASE("a group shows its rate, its handler's time, what runs where, and who 
     INFO(to_json(plugin));
     CHECK(plugin["failed"] == Value(1));
     const std::chrono::duration<double> window = duration_in(plugin["window"]);
-    CHECK(std::stod(to_text(plugin["rate"])) == Approx(25 / window.count()).epsilon(0.01));
+    CHECK_THAT(std::stod(to_text(plugin["rate"])) * window.count(),
+               Catch::Matchers::WithinAbs(25, 0.25));
     CHECK(plugin["handler"]["runs"] == Value(26));
     CHECK(duration_in(plugin["handler"]["max"]) >= 100ms);
     CHECK(duration_in(plugin["handler"]["mean"]) >= 19ms);

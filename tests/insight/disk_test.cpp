@@ -54,12 +54,14 @@ TEST_CASE("a stream's bytes are near what the database says, whatever its messag
         const std::size_t count = 2 * mib / (size + 50);
         stream.produce({}, std::vector<Message>(count, {noise(size)}));
         const auto bytes = static_cast<double>(real());
-        CHECK(static_cast<double>(stream.extent({}).bytes) == Approx(bytes).epsilon(0.03));
+        CHECK_THAT(static_cast<double>(stream.extent({}).bytes),
+                   Catch::Matchers::WithinAbs(bytes, 0.03 * bytes));
 
         // What is left after max_bytes had about that share of the disk.
         do_upkeep(client);
         const auto left = static_cast<double>(count + 1 - stream.extent({}).first.value());
-        CHECK(bytes * left / static_cast<double>(count) == Approx(mib).epsilon(0.2));
+        CHECK_THAT(bytes * left / static_cast<double>(count) / mib,
+                   Catch::Matchers::WithinAbs(1, 0.2));
         stream.destroy({}, Force::yes);
     }
 }

@@ -25,7 +25,8 @@ TEST_CASE("a busy name is found among many others, from a few looks at each span
     CHECK(looks == 16'000);
     CHECK(names.top(1'000).size() == limits::busiest_tracked_max);
     CHECK(names.top(1).at(0).name == "busy");
-    CHECK(static_cast<double>(names.top(1).at(0).runs) == Approx(250'000).epsilon(0.1));
+    CHECK_THAT(static_cast<double>(names.top(1).at(0).runs),
+               Catch::Matchers::WithinAbs(250'000, 25'000));
 }
 
 TEST_CASE("a restart doesn't raise a group's rate, and only the longest runs are listed") {
@@ -39,7 +40,7 @@ TEST_CASE("a restart doesn't raise a group's rate, and only the longest runs are
         {{}, "ended", now - 20s, to_report(60s, {.finished = 600}, running)}};
     const std::vector<RunnerInfo> live{{.id = "new", .host = "web", .pid = 7}};
     const GroupActivity activity = sum_reports(reports, live, now);
-    CHECK(activity.rate_of(activity.finished) == Approx(10));
+    CHECK_THAT(activity.rate_of(activity.finished), Catch::Matchers::WithinAbs(10, 1e-4));
     CHECK(activity.running_count == 30);
     REQUIRE(activity.running.size() == limits::running_listed_max);
     CHECK(activity.running[0].running_for == 30s);

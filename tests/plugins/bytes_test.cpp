@@ -118,7 +118,7 @@ TEST_CASE("bytes are dead for a handler that doesn't ask for them, and those aro
         CHECK(letter.state == ExceptionState::dead);
         CHECK(letter.attempts == 1);
         CHECK_THAT(letter.last_error,
-                   Catch::StartsWith("SQL0340") && Contains(letter.content_type));
+                   Catch::Matchers::StartsWith("SQL0340") && Contains(letter.content_type));
     }
 }
 
@@ -153,7 +153,7 @@ TEST_CASE("plugin test hands over bytes and retry_for as a runner does") {
             .at(0);
     };
     CHECK(to_text(tried("echo")["emits"].get<Array>().at(0)["payload_base64"]) == "AP8=");
-    CHECK_THAT(to_text(tried("first_abi")["error"]), Catch::StartsWith("SQL0340"));
+    CHECK_THAT(to_text(tried("first_abi")["error"]), Catch::Matchers::StartsWith("SQL0340"));
 
     const auto timed = Tried(test_handler("echo"), {}).run({"1", {.options = {.retry_for = 5s}}});
     CHECK(timed.emits.at(0).message.fields.options.retry_for == 5s);

@@ -150,16 +150,17 @@ TEST_CASE("exec: an error quotes the end of stderr, but nothing from an earlier 
     CHECK(exec.run(order("mutter", R"("earlier")")).outcome == TestOutcome::ok);
     CHECK_THAT(exec.run(order("raise", R"("")")).error,
                Contains("exited with status 1; its stderr ends: Traceback") &&
-                   Catch::EndsWith("ValueError: card declined"));
+                   Catch::Matchers::EndsWith("ValueError: card declined"));
     CHECK(exec.run(order("exit")).error == "the program exited with status 3");
 
     const auto error_of = [](const std::string& script, Duration timeout = patience) {
         return Tried("exec", {{"command", Array{"sh", "-c", script}}}).run({"1"}, timeout).error;
     };
-    CHECK_THAT(error_of("echo no such module >&2"),
-               Catch::EndsWith("before it read the message; its stderr ends: no such module"));
+    CHECK_THAT(
+        error_of("echo no such module >&2"),
+        Catch::Matchers::EndsWith("before it read the message; its stderr ends: no such module"));
     CHECK_THAT(error_of("echo waiting for a lock >&2; exec sleep 600", 1s),
-               Catch::EndsWith("was killed; its stderr ends: waiting for a lock"));
+               Catch::Matchers::EndsWith("was killed; its stderr ends: waiting for a lock"));
 }
 
 TEST_CASE("exec: all of stderr is passed on, and a dead letter keeps its end") {
@@ -180,7 +181,7 @@ TEST_CASE("exec: all of stderr is passed on, and a dead letter keeps its end") {
     CHECK(weir.ok({"--drain"}).err.find(noise) != std::string::npos);
     CHECK_THAT(to_text(weir.json({"dead", "list", "jobs", "g"}).get<Array>().at(0)["last_error"]),
                Contains("its stderr ends: ...") && Contains("€€ 19999") &&
-                   Catch::EndsWith("ValueError: card declined"));
+                   Catch::Matchers::EndsWith("ValueError: card declined"));
 }
 
 TEST_CASE("exec: a second answer is not taken for the next message's") {

@@ -135,7 +135,7 @@ TEST_CASE("after a runner is killed, only the steps that it had not stored run")
     CHECK_THAT(logged_by_steps(after), Catch::UnorderedEquals(Texts{"second", "second", "third"}));
     // The step that was cut short is offered the same key again.
     CHECK_THAT(logged_by_steps(after, "idempotency_key"),
-               Catch::VectorContains(logged_by_steps(before, "idempotency_key").back()));
+               Catch::Matchers::VectorContains(logged_by_steps(before, "idempotency_key").back()));
     CHECK(site.now(between).state == "done");
     CHECK(site.now(within).state == "done");
 }
