@@ -14,8 +14,8 @@ import weir
 STARTED, SUCCEEDED, FAILED = 5, 6, 7
 NOTE = struct.Struct("=BxBx??xxiiixxxxqqqq")  # Note, in note.hpp
 PROCESS = int(os.environ["CHAOS_PROCESS"])
-# A slot is also held from the claim to the start, and from the end to the settle. A run must outlast
-# those, on a busy server, for the journal to show every slot in use at once.
+# A slot is also held from the claim to the start, and from the end to the settle. A run must
+# outlast those, on a busy server, for the journal to show every slot in use at once.
 RUN_SECONDS = 0.3
 
 app = weir.App()
