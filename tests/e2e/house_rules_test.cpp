@@ -24,8 +24,9 @@ TEST_CASE("neither the runner nor libweir links a database library") {
     for (const char* file : {"bin/runner", "lib/libweir.so"}) {
         const std::string libraries = run({"ldd", build_path(file)}).out;
         INFO(libraries);
-        CHECK(contains(libraries, "libc.so"));
-        for (const char* name : {"libpq", "libsoci", "libsqlite"}) {
+        // A tab comes before each library's name. Its path may have any words.
+        CHECK(contains(libraries, "\tlibc.so"));
+        for (const char* name : {"\tlibpq", "\tlibsoci", "\tlibsqlite"}) {
             CHECK_FALSE(contains(libraries, name));
         }
     }
