@@ -70,9 +70,10 @@ class Installed {
 
     // The call that its client makes for one message, which is $1.
     [[nodiscard]] std::string append_sql() const {
-        return fmt::format(
-            "CALL {}(1, $2, false, 0, ARRAY[$1::text], NULL, NULL, NULL)",
-            release_ == Release::first ? "weir.append" : test::routine_name("append"));
+        const bool first = release_ == Release::first;
+        return fmt::format("CALL {}(1, $2, false, 0, ARRAY[$1::text], NULL, NULL, NULL{})",
+                           first ? "weir.append" : test::routine_name("append"),
+                           first ? "" : ", NULL, NULL");
     }
 
     [[nodiscard]] const test::TestDatabase& database() const { return database_; }
