@@ -70,10 +70,11 @@ class Installed {
 
     // The call that its client makes for one message, which is $1.
     [[nodiscard]] std::string append_sql() const {
-        const bool first = release_ == Release::first;
-        return fmt::format("CALL {}(1, $2, false, 0, ARRAY[$1::text], NULL, NULL, NULL{})",
-                           first ? "weir.append" : test::routine_name("append"),
-                           first ? "" : ", NULL, NULL");
+        if (release_ == Release::first) {
+            return "CALL weir.append(1, $2, false, 0, ARRAY[$1::text], NULL, NULL, NULL)";
+        }
+        return "CALL " + test::routine_name("append") +
+               "(1, $2, false, 0, ARRAY[$1::text], NULL, NULL, NULL, NULL, NULL)";
     }
 
     [[nodiscard]] const test::TestDatabase& database() const { return database_; }

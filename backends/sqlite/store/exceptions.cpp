@@ -258,6 +258,9 @@ ClaimedExceptions take_exceptions(Transaction& tx, const ExceptionClaim& request
             choose_exceptions(tx, cursor, keys, request, true);
         }
         claimed = held_under(tx, cursor, request.claim.token);
+        if (flow && !claimed.rows.empty()) {
+            note_group_lease(tx, request.claim);
+        }
     }
     scan_due(tx, cursor, true, [&](const Candidate& row) {
         claimed.suspects_due = !row.blocked(keys);

@@ -1,6 +1,5 @@
 #include "store/flow.hpp"
 
-#include "store/clock.hpp"
 #include "store/exceptions.hpp"
 #include "store/gate_json.hpp"
 #include "store/log.hpp"
@@ -41,11 +40,6 @@ Flow::Flow(Transaction& tx, const Cursor& cursor, const ExceptionClaim* request)
 
 void Flow::lease_exceptions() {
     keeper_.lease_exceptions(*request_);
-    if (tx_.any(R"(SELECT 1 FROM weir_exception INDEXED BY weir_exception_token
-                   WHERE group_id = ?1 AND token = ?2)",
-                cursor_.group, request_->claim.token)) {
-        note_group_lease(tx_, request_->claim);
-    }
     count_queued(tx_, cursor_.group, std::exchange(queued_change_, 0));
     tally_.save();
     arm_changed();

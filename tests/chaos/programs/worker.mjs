@@ -11,6 +11,7 @@ const { App, RetryLater, TerminalError } = require("weir");
 
 const [STARTED, SUCCEEDED, FAILED] = [5, 6, 7];
 const PROCESS = Number(process.env.CHAOS_PROCESS);
+const RUN_MS = 300;
 
 const app = new App();
 const journal = openSync("journal", "w");
@@ -42,7 +43,7 @@ async function run(message) {
   const { attempt, headers, signal } = message;
   const startedAt = (Date.now() + 1) * 1000;
   writeNote(STARTED, message, startedAt, startedAt);
-  await sleep(headers.fate === "overdue" && attempt === 1 ? 60_000 : 300, undefined, { signal });
+  await sleep(headers.fate === "overdue" && attempt === 1 ? 60_000 : RUN_MS, undefined, { signal });
   const endedAt = Date.now() * 1000;
   const failure = failureOf(headers.fate, attempt);
   if (failure) {
