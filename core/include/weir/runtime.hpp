@@ -25,7 +25,7 @@ class WorkLedger;
 
 // Makes glibc's malloc keep a few megabytes of freed memory, for the whole process. A drain
 // allocates and frees that much for each claim. By default malloc gives it back to the kernel every
-// time, and faulting it in again costs about a tenth of the rate.
+// time, and faulting it in again slows the drain.
 void keep_freed_memory();
 
 class Runtime {
