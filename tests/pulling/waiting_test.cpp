@@ -1,4 +1,5 @@
 // Pulls that wait, and the workers behind them.
+#include <algorithm>
 #include <filesystem>
 #include <list>
 
@@ -18,9 +19,20 @@ namespace {
 
 Ids ids_in(const HttpReply& reply) { return ids_of(reply.json()["messages"].get<Array>()); }
 
-std::ptrdiff_t entries_of(const Process& process, const char* folder) {
-    return std::distance(
-        std::filesystem::directory_iterator(fmt::format("/proc/{}/{}", process.pid(), folder)), {});
+std::filesystem::directory_iterator entries_of(const Process& process, const char* folder) {
+    return std::filesystem::directory_iterator(fmt::format("/proc/{}/{}", process.pid(), folder));
+}
+
+std::ptrdiff_t threads_of(const Process& process) {
+    return std::ranges::distance(entries_of(process, "task"));
+}
+
+// Not every descriptor counts, since a runner may open its database again at any moment.
+std::ptrdiff_t sockets_of(const Process& process) {
+    return std::ranges::count_if(entries_of(process, "fd"), [](const auto& entry) {
+        std::error_code closed_meanwhile;
+        return entry.is_socket(closed_meanwhile);
+    });
 }
 
 }  // namespace
@@ -63,9 +75,9 @@ TEST_CASE("a pull whose worker has hung up takes nothing") {
     const Site site(database);
     std::optional<HttpConnection> gone = site.start_pull("gone");
     HttpConnection staying = site.start_pull("staying");
-    const std::ptrdiff_t descriptors = entries_of(site.runner, "fd");
+    const std::ptrdiff_t sockets = sockets_of(site.runner);
     gone.reset();
-    REQUIRE(eventually([&] { return entries_of(site.runner, "fd") < descriptors; }));
+    REQUIRE(eventually([&] { return sockets_of(site.runner) < sockets; }));
     site.jobs.produce("1");
     CHECK(ids_in(staying.receive()) == Ids{1});
 }
@@ -89,7 +101,7 @@ TEST_CASE("waiting pulls take no threads and no room for bodies, and a stop answ
             .send(pull_request(Site::pull_body(1, R"(,"wait":"5m")" + std::string(60'000, ' '))));
     }
     waiting.push_back(site.start_pull("last"));
-    CHECK(entries_of(site.runner, "task") < 30);
+    CHECK(threads_of(site.runner) < 30);
 
     site.put(std::vector<Message>(100, {"0"}));
     REQUIRE(eventually([&] { return site.status().claimed == 100; }));
