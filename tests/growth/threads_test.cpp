@@ -1,6 +1,4 @@
 // How many threads a runner takes, and what it does when it can have no more.
-#include <filesystem>
-
 #include <fmt/core.h>
 
 #include "support/catch.hpp"
@@ -15,11 +13,6 @@ using namespace weir;
 using namespace weir::test;
 
 namespace {
-
-std::ptrdiff_t threads_of(const Process& process) {
-    return std::distance(
-        std::filesystem::directory_iterator(fmt::format("/proc/{}/task", process.pid())), {});
-}
 
 // The groups g0, g1 and so on. Each gets the messages whose routing key is its name, or "all".
 std::string groups_toml(int count, const std::string& lines) {
@@ -49,7 +42,7 @@ TEST_CASE("300 idle groups take under 40 threads, and each still runs its messag
         return std::ranges::all_of(jobs.groups({}),
                                    [](auto& group) { return group.committed == 1; });
     }));
-    CHECK(threads_of(runner) < 40);
+    CHECK(runner.threads() < 40);
 
     jobs.produce("2", {.routing_key = "all"});
     weir.wait_for_ends(301);

@@ -19,17 +19,10 @@ namespace {
 
 Ids ids_in(const HttpReply& reply) { return ids_of(reply.json()["messages"].get<Array>()); }
 
-std::filesystem::directory_iterator entries_of(const Process& process, const char* folder) {
-    return std::filesystem::directory_iterator(fmt::format("/proc/{}/{}", process.pid(), folder));
-}
-
-std::ptrdiff_t threads_of(const Process& process) {
-    return std::ranges::distance(entries_of(process, "task"));
-}
-
 // Not every descriptor counts, since a runner may open its database again at any moment.
 std::ptrdiff_t sockets_of(const Process& process) {
-    return std::ranges::count_if(entries_of(process, "fd"), [](const auto& entry) {
+    const std::filesystem::directory_iterator open(fmt::format("/proc/{}/fd", process.pid()));
+    return std::ranges::count_if(open, [](const auto& entry) {
         std::error_code closed_meanwhile;
         return entry.is_socket(closed_meanwhile);
     });
@@ -101,7 +94,7 @@ TEST_CASE("waiting pulls take no threads and no room for bodies, and a stop answ
             .send(pull_request(Site::pull_body(1, R"(,"wait":"5m")" + std::string(60'000, ' '))));
     }
     waiting.push_back(site.start_pull("last"));
-    CHECK(threads_of(site.runner) < 30);
+    CHECK(site.runner.threads() < 30);
 
     site.put(std::vector<Message>(100, {"0"}));
     REQUIRE(eventually([&] { return site.status().claimed == 100; }));

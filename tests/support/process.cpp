@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <filesystem>
 #include <stdexcept>
 
 #include <fmt/core.h>
@@ -167,6 +168,11 @@ Process& Process::operator=(Process&& other) noexcept = default;
 Process::~Process() = default;
 
 int Process::pid() const { return state_->pid; }
+std::ptrdiff_t Process::threads() const {
+    return std::ranges::distance(
+        std::filesystem::directory_iterator(fmt::format("/proc/{}/task", pid())));
+}
+
 bool Process::running() { return !state_->ended(); }
 
 void Process::signal(int number) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <csignal>
+#include <cstddef>
 #include <map>
 #include <memory>
 #include <optional>
@@ -41,6 +42,7 @@ class Process {
 
     [[nodiscard]] int pid() const;
     [[nodiscard]] bool running();
+    [[nodiscard]] std::ptrdiff_t threads() const;
     void signal(int number);  // does nothing once it has ended
 
     void write(std::string_view bytes);
